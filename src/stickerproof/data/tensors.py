@@ -1,0 +1,50 @@
+"""The one image type: float (batch, 3, height, width), RGB, in [0, 1]."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from stickerproof.compute import straight_through
+from stickerproof.data.images import Size, encode_png
+
+
+def from_pixels(pixels: NDArray[np.uint8]) -> Tensor:
+    """Turn (batch, height, width, channels) bytes into images."""
+    return torch.tensor(pixels).permute(0, 3, 1, 2) / 255
+
+
+def to_bytes(images: Tensor) -> Tensor:
+    """Round images to 8 bits, keeping their layout."""
+    return (images.detach().float() * 255).round().clamp(0, 255).to(torch.uint8)
+
+
+def to_pixels(images: Tensor) -> NDArray[np.uint8]:
+    """Turn one image or a batch into bytes with the channels last."""
+    return to_bytes(images).movedim(-3, -1).contiguous().cpu().numpy()
+
+
+def to_png(image: Tensor) -> bytes:
+    """Encode one (channels, height, width) image with 1, 3 or 4 channels."""
+    pixels = to_pixels(image)
+    return encode_png(pixels[..., 0] if len(image) == 1 else pixels)
+
+
+def quantize(images: Tensor) -> Tensor:
+    """Clip and round to what an 8-bit file can hold, passing the gradient straight through the rounding."""
+    images = images.clamp(0, 1)
+    return straight_through((images.detach() * 255).round_().div_(255), images)
+
+
+def resize(images: Tensor, size: Size) -> Tensor:
+    """Resize as Pillow's bilinear filter does."""
+    if images.shape[-2:] == size:
+        return images
+    return F.interpolate(images, size, mode="bilinear", antialias=True)
+
+
+def luminance(images: Tensor) -> Tensor:
+    """Rec. 601 grey, (..., 1, height, width)."""
+    red, green, blue = images.split(1, dim=-3)
+    return 0.299 * red + 0.587 * green + 0.114 * blue

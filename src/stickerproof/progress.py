@@ -1,0 +1,27 @@
+"""Progress of long jobs. The library is silent unless a caller installs a display."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeAlias, TypeVar
+
+Item = TypeVar("Item")
+Display: TypeAlias = Callable[[Iterable[Any], str, int], Iterable[Any]]
+
+_display: ContextVar[Display | None] = ContextVar("display", default=None)
+
+
+def track(items: Iterable[Item], description: str, total: int) -> Iterable[Item]:
+    """Pass `items` through the installed display, if there is one."""
+    display = _display.get()
+    return display(items, description, total) if display else items
+
+
+@contextmanager
+def showing(display: Display) -> Iterator[None]:
+    """Send progress to `display(items, description, total)`, which yields the items."""
+    token = _display.set(display)
+    try:
+        yield
+    finally:
+        _display.reset(token)
