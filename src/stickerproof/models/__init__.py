@@ -1,0 +1,1 @@
+"""Classifiers, their architectures, and adapters for other runtimes."""

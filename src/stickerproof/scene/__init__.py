@@ -1,0 +1,1 @@
+"""The physical world: signs, their faces, stickers and the camera."""

@@ -1,0 +1,126 @@
+"""The one simulated camera: batched, and differentiable in the signs that it photographs."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from stickerproof.compute import Dice, chunk_size
+from stickerproof.data.photos import Photos
+from stickerproof.data.tensors import luminance, quantize, resize, to_bytes
+from stickerproof.scene.artwork import Signs
+from stickerproof.scene.optics import blur, pixel_grid, resampling, sample, smooth_noise
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Camera:
+    """The ranges that each photo's conditions are drawn from. The defaults are a dashcam on the road.
+
+    Angles are degrees. `pixels` is the sign's width on the sensor, which is what distance changes;
+    `defocus` and `motion` are in those pixels. `margin` is how loosely each side is cropped.
+    """
+
+    yaw: Range = (-50, 50)
+    pitch: float = 15
+    roll: float = 9
+    pixels: Range = (14, 90)
+    margin: Range = (-0.03, 0.08)
+    exposure: Range = (0.12, 1.7)
+    white_balance: float = 0.15
+    shadow: float = 0.6
+    glare: float = 0.45
+    defocus: Range = (0.25, 0.85)
+    motion: float = 1.0
+    noise: float = 0.03
+    monochrome: float = 0.5
+
+    def photograph(self, signs: Signs, labels: Tensor, side: int, dice: Dice) -> Tensor:
+        """Photograph `signs[labels]` once each, and return 8-bit crops of `side` pixels."""
+        rgba = self.view(signs, labels, side, dice)
+        scene = rgba[:, :3].square() / rgba[:, 3:].clamp(min=0.05)  # light adds up in linear values
+        scene = scene * self._shade(len(labels), side, dice) + (1 - rgba[:, 3:]) * clutter(len(labels), side, dice)
+        return self._sense(self._expose(scene, dice), dice)
+
+    def view(self, signs: Signs, labels: Tensor, side: int, dice: Dice) -> Tensor:
+        """Turn each sign in perspective and crop around it; premultiplied RGBA."""
+        count = len(labels)
+        yaw = dice.uniform(*self.yaw, count).deg2rad()
+        pitch, roll = (dice.uniform(-most, most, count).deg2rad() for most in (self.pitch, self.roll))
+        across = torch.stack([yaw.cos(), torch.zeros_like(yaw), yaw.sin()], 1) * signs.aspects[labels, None]
+        down = torch.stack([-yaw.sin() * pitch.sin(), pitch.cos(), yaw.cos() * pitch.sin()], 1)
+        ahead = F.pad(dice.log_uniform(10, 60, count, 1), (2, 0))  # in half-heights of the sign
+        spin = torch.eye(3, device=labels.device).repeat(count, 1, 1)
+        spin[:, :2, :2] = torch.stack([roll.cos(), roll.sin(), -roll.sin(), roll.cos()], 1).view(-1, 2, 2)
+        to_sensor = spin @ torch.stack([across, down, ahead], 2)
+
+        outline = _project(signs.outlines[labels], to_sensor)
+        low, high = outline.amin(1, keepdim=True), outline.amax(1, keepdim=True)
+        before, after = dice.uniform(*self.margin, 2, count, 1, 2) * (high - low)
+        low, high = low - before, high + after
+        canvas = signs.rgba.shape[-2], signs.rgba.shape[-1]
+        crop = low + (pixel_grid(canvas, labels.device).flatten(0, 1) + 1) / 2 * (high - low)
+        seen = sample(signs.rgba.index_select(0, labels), _project(crop, to_sensor.inverse()).unflatten(1, canvas))
+        return F.avg_pool2d(seen, canvas[0] // side) if canvas[0] % side == 0 else resize(seen, (side, side))
+
+    def _shade(self, count: int, side: int, dice: Dice) -> Tensor:
+        edge = smooth_noise(dice, count, 1, 3, (side, side)) * dice.log_uniform(1, 12, count, 1, 1, 1)
+        return 1 - self.shadow * dice.uniform(0, 1, count, 1, 1, 1).square() * edge.sigmoid()
+
+    def _expose(self, scene: Tensor, dice: Dice) -> Tensor:
+        count, _, side, _ = scene.shape
+        veil = dice.uniform(0, 1, count, 1, 1, 1).pow(3) * (smooth_noise(dice, count, 1, 2, (side, side)) + 2).sigmoid()
+        scene = scene.lerp(scene.new_ones(()), self.glare * veil + 0.004)
+        scene = scene * (dice.normal(count, 3, 1, 1) * self.white_balance).exp()
+        # Monochrome sensors differ widely; those without an infrared filter see red paint as light.
+        response = dice.uniform(0.05, 1, count, 3, 1, 1) * scene.new_tensor([2.0, 1.0, 0.4]).view(3, 1, 1)
+        grey = (scene * (response / response.sum(1, keepdim=True))).sum(1, keepdim=True)
+        saturation = dice.uniform(0.75, 1, count, 1, 1, 1) * ~dice.chance(self.monochrome, count, 1, 1, 1)
+        exposure = dice.log_uniform(*self.exposure, count, 1, 1, 1)
+        return grey.lerp(scene, saturation) * exposure
+
+    def _sense(self, light: Tensor, dice: Dice) -> Tensor:
+        count, _, side, _ = light.shape
+        pixels = dice.log_uniform(*self.pixels, count).round()
+        zoom = side / pixels
+        smear = dice.normal(count, 2) * dice.uniform(0, self.motion, count, 1).square() / max(self.motion, 1e-6) / 2
+        light = blur(light, dice.uniform(*self.defocus, count) * zoom, smear * zoom[:, None])
+        images = light.clamp(1e-4, 1).sqrt()
+
+        is_colour = (images - luminance(images)).detach().abs().amax((1, 2, 3), keepdim=True) > 1e-3
+        grain = dice.normal(count, 3, side, side)
+        grain = grain[:, :1].lerp(grain, 0.5 * is_colour)
+        grain = grain * (dice.uniform(0, self.noise, count) * zoom.clamp(max=1)).view(-1, 1, 1, 1)
+        if self.pixels[0] >= side:
+            return quantize(images + grain)
+        pixels, full = pixels.clamp(max=side), torch.full_like(pixels, side)
+        shrink, grow = resampling(full, pixels, side)[:, None], resampling(pixels, full, side)[:, None]
+        return quantize(grow @ (shrink @ images @ shrink.mT + grain) @ grow.mT)
+
+
+def _project(points: Tensor, homography: Tensor) -> Tensor:
+    x, y = points[..., :1], points[..., 1:]
+    moved = x * homography[:, None, :, 0] + y * homography[:, None, :, 1] + homography[:, None, :, 2]
+    return moved[..., :2] / moved[..., 2:]
+
+
+def clutter(count: int, side: int, dice: Dice) -> Tensor:
+    """Roadside backgrounds in linear light: sky, foliage and walls as patches of dull colour."""
+    size = side, side
+    tones = dice.log_uniform(0.02, 1.6, 3, count, 1, 1, 1) * (0.25 * dice.normal(3, count, 3, 1, 1)).exp()
+    fine = smooth_noise(dice, count, 1, 14, size)
+    coarse = smooth_noise(dice, count, 2, 4, size) + fine * dice.uniform(0, 0.8, count, 1, 1, 1)
+    patches = (coarse * dice.log_uniform(1, 12, count, 2, 1, 1)).sigmoid()
+    return tones[0].lerp(tones[1], patches[:, :1]).lerp(tones[2], patches[:, 1:]) * (0.15 * fine).exp()
+
+
+def render(signs: Signs, classes: list[str], count: int, side: int, camera: Camera, dice: Dice) -> Photos:
+    """Photograph the signs in turn, `count` times in all. Each photo is a track of its own."""
+    order = torch.arange(count, device=dice.device) % len(signs.names)
+    step = chunk_size((side, side), dice.device)
+    with torch.no_grad():
+        pixels = [to_bytes(camera.photograph(signs, chunk, side, dice)) for chunk in order.split(step)]
+    labels = torch.tensor([classes.index(name) for name in signs.names], device=dice.device)
+    return Photos(torch.cat(pixels), labels[order], torch.arange(count, device=dice.device), classes)

@@ -1,0 +1,119 @@
+"""Put stickers on the sign in a photo.
+
+A *decal* is everything stuck on one sign: premultiplied RGBA (batch, 4, height, width) in sign
+coordinates, in the paper's own colours. A *layout* is a decal as geometry, (..., stickers, 7): the
+top, left, bottom and right of each rectangle in grid cells, then its red, green and blue.
+"""
+
+from dataclasses import dataclass, fields
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from stickerproof.compute import Dice
+from stickerproof.data.images import Size
+from stickerproof.data.tensors import luminance, quantize
+from stickerproof.scene.faces import GRID
+from stickerproof.scene.optics import blur, measure_blur, sample, smooth_noise, turned_grid
+
+MONOCHROME_CHROMA = 8 / 255
+SLIP = 0.01  # a sticker's typical error of placement, as a share of the sign's width
+CROOKED = 3  # degrees at most
+WARP_VARIANCE = 0.25  # the blur, in pixels squared, that drawing and placing a decal already add
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Photos, and how a sticker would look in each. Every field has one row a photo."""
+
+    images: Tensor
+    faces: Tensor  # (batch, 1, height, width): how much of each pixel is on the face
+    black: Tensor  # (batch, 3, 1, 1): black paper in this light
+    white: Tensor
+    colour: Tensor  # (batch, 1, 1, 1): 0 in a monochrome photo, else 1
+    sigma: Tensor  # (batch,): blur in pixels
+    placement: Tensor  # (batch, height, width, 2): where on the decal each pixel falls
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __getitem__(self, index: Tensor) -> "Scene":
+        return Scene(*(getattr(self, field.name).index_select(0, index) for field in fields(self)))
+
+    @property
+    def size(self) -> Size:
+        return self.images.shape[2], self.images.shape[3]
+
+    def place(self, decals: Tensor) -> Tensor:
+        """Lay decals as a hand would, and blur them as the photo is."""
+        return blur(sample(fit_to(decals, self.size), self.placement) * self.faces, self.sigma)
+
+    def stick(self, decals: Tensor) -> Tensor:
+        """Return the photos with one decal each (Zhao and Stamm, eq. 3), in the photo's light and 8 bits."""
+        return self.expose(self.place(decals))
+
+    def expose(self, placed: Tensor) -> Tensor:
+        """Light decals that are already placed, and lay them over the photos."""
+        paper, cover = placed.split([3, 1], dim=1)
+        paper = luminance(paper).lerp(paper, self.colour)
+        return quantize(self.images.lerp(self.black, cover).addcmul(paper, self.white - self.black))
+
+    def covered(self, decals: Tensor) -> Tensor:
+        """The pixels that the decals change visibly, boolean (batch, 1, height, width)."""
+        return self.place(decals)[:, 3:] > 0.1
+
+
+def observe(images: Tensor, faces: Tensor, dice: Dice, sigma: Tensor | None = None) -> Scene:
+    """Measure the light and blur of photos with (batch, GRID, GRID) `faces`, and draw placement errors."""
+    count, size = len(images), (images.shape[2], images.shape[3])
+    cover = fit_to(faces[:, None].float(), size)
+    brightest, darkest = images.amax(1, keepdim=True), images.amin(1, keepdim=True)
+    colour = ((brightest - darkest).mean((1, 2, 3), keepdim=True) >= MONOCHROME_CHROMA).float()
+    # Fresh paper is a little brighter than the sign's brightest paint, and darker than its blurred legend.
+    white = (1.15 * _near_top(brightest * cover)).clamp(max=1)
+    black = torch.minimum(-0.8 * _near_top(-darkest), 0.25 * white)
+    means = (images * (1.2 - cover)).mean((2, 3), keepdim=True) + 1e-3  # mostly the surroundings
+    tint = (means / means.amax(1, keepdim=True)).pow(0.25 * colour)
+    if sigma is None:
+        sigma = (measure_blur(images).square() - WARP_VARIANCE).clamp(min=0).sqrt()
+    hand = turned_grid(
+        size, dice.uniform(-CROOKED, CROOKED, count), images.new_ones(count, 2), images.new_zeros(count, 2)
+    )
+    slip = smooth_noise(dice, count, 2, 3, size).movedim(1, 3) * (2 * SLIP)  # each sticker slips its own way
+    return Scene(images, cover, black * tint, white * tint, colour, sigma, hand + slip)
+
+
+def _near_top(values: Tensor) -> Tensor:
+    flat = values.flatten(1)
+    return flat.topk(max(1, flat.shape[1] // 100)).values[:, -1].view(-1, 1, 1, 1)
+
+
+def fit_to(layers: Tensor, size: Size) -> Tensor:
+    """Resample (batch, channels, ...) layers in sign coordinates by area, which keeps their coverage."""
+    if layers.shape[-2:] == size:
+        return layers
+    if layers.shape[-2:] == (2 * size[0], 2 * size[1]):
+        return F.avg_pool2d(layers, 2)
+    return (
+        _shares(layers.shape[-2], size[0], layers.device) @ layers @ _shares(layers.shape[-1], size[1], layers.device).T
+    )
+
+
+def _shares(cells: int, pixels: int, device: torch.device) -> Tensor:
+    edges = torch.arange(cells + 1, device=device) * (GRID / cells)
+    return _overlap(edges[:-1], edges[1:], pixels).T
+
+
+def _overlap(start: Tensor, end: Tensor, pixels: int) -> Tensor:
+    index = torch.arange(pixels, device=start.device)
+    scale = pixels / GRID
+    return ((end[..., None] * scale - index).clamp(0, 1) - (start[..., None] * scale - index).clamp(0, 1)).clamp(min=0)
+
+
+def draw(layouts: Tensor, size: Size = (GRID, GRID)) -> Tensor:
+    """Turn (batch, stickers, 7) layouts, whose rectangles do not overlap, into decals."""
+    rows = _overlap(layouts[..., 0], layouts[..., 2], size[0])
+    columns = _overlap(layouts[..., 1], layouts[..., 3], size[1])
+    paint = F.pad(layouts[..., 4:], (0, 1), value=1)
+    return ((paint[..., None] * rows[:, :, None]).flatten(2).mT @ columns).unflatten(1, (4, size[0]))
