@@ -1,0 +1,1 @@
+"""Attacks that find their own stickers, within a threat."""

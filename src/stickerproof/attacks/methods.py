@@ -1,0 +1,44 @@
+"""The attack methods by name, each with the threat that it assumes unless told otherwise."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from stickerproof.attacks.camouflage import camouflage
+from stickerproof.attacks.patch import patch
+from stickerproof.attacks.rectangles import rectangles
+from stickerproof.attacks.request import Request
+from stickerproof.errors import UsageError, listing
+from stickerproof.plugins import import_callable, names_code
+from stickerproof.scene.threat import Threat
+
+
+@dataclass(frozen=True)
+class Method:
+    """A method that `roams` is scored at a new place on the sign in every photo."""
+
+    name: str
+    fit: Callable[[Request], Tensor]
+    threat: Threat = Threat()  # noqa: RUF009
+    needs_gradient: bool = False
+    roams: bool = False
+
+
+METHODS = {
+    "rectangles": Method("rectangles", rectangles),
+    "rp2": Method("rp2", camouflage, Threat(stickers=6, area=0.25), needs_gradient=True),
+    "patch": Method("patch", patch, Threat(stickers=1, area=0.2, colors="any"), needs_gradient=True, roams=True),
+}
+
+
+def find_method(method: str | Method | Callable[[Request], Tensor]) -> Method:
+    if isinstance(method, Method):
+        return method
+    if callable(method):
+        return Method(getattr(method, "__name__", "custom"), method)
+    if names_code(method):
+        return Method(method, import_callable(method))
+    if method not in METHODS:
+        raise UsageError(f"unknown method {method!r}; choose from: {listing(METHODS)}, or my.module:callable")
+    return METHODS[method]

@@ -1,0 +1,1 @@
+"""Defences: each turns a `Classifier` into a `Classifier`."""

@@ -1,0 +1,75 @@
+"""Mask, repair and vote: the defences of Zhao and Stamm, section 5, as a product of parts."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from stickerproof.compute import in_chunks, straight_through
+from stickerproof.defenses.masks import Selector
+from stickerproof.defenses.repairs import Repair
+from stickerproof.models.classifier import Classifier, Defended, Explanation
+
+# From log-probabilities (batch, views, classes) and which views exist (batch, views, 1), to (batch, classes).
+Fusion: TypeAlias = Callable[[Tensor, Tensor], Tensor]
+
+
+def softmax_fusion(scores: Tensor, present: Tensor) -> Tensor:
+    """Eqs. 7 and 8: the log of the mean probability."""
+    return scores.masked_fill(~present, -torch.inf).logsumexp(1) - present.sum(1).log()
+
+
+def majority_vote(scores: Tensor, present: Tensor) -> Tensor:
+    """Eq. 6: log vote shares. Half a vote, shared out by mean probability, breaks ties and carries the gradient."""
+    soft = softmax_fusion(scores, present)
+    votes = (F.one_hot(scores.argmax(2), scores.shape[2]) * present).sum(1)
+    shares = torch.logaddexp(votes.log(), soft - torch.tensor(2.0).log())
+    return straight_through(shares.log_softmax(1), soft)
+
+
+FUSIONS: dict[str, Fusion] = {"mv": majority_vote, "sf": softmax_fusion}
+
+
+class Masked(Defended):
+    """With a `fusion`, repairs each mask on its own copy and fuses the answers; without, one after another (eq. 5)."""
+
+    def __init__(self, model: Classifier, selector: Selector, repair: Repair, fusion: Fusion | None = None) -> None:
+        super().__init__(model)
+        self.selector, self.repair, self.fusion = selector.to(model.device), repair, fusion
+        self.passes = model.passes * (selector.count + 1)
+
+    def scores(self, images: Tensor, sources: Tensor | None = None) -> Tensor:
+        """Score images; `sources` are their true classes, which only Gtd(k) reads."""
+        told = [] if sources is None else [sources]
+        return in_chunks(self._scores, images, *told, copies=self.selector.count if self.fusion else 1)
+
+    def _scores(self, images: Tensor, sources: Tensor | None = None) -> Tensor:
+        masks = self.selector(self.model, images, sources)
+        if self.fusion is None:
+            return self.model.scores(self._in_sequence(images, masks))
+        present = masks.flatten(2).any(2, keepdim=True)
+        present[:, 0] = True  # with no mask at all, the image itself is the one view
+        return self.fusion(self.views(images, masks), present)
+
+    def views(self, images: Tensor, masks: Tensor) -> Tensor:
+        """Score each image under each of its masks, (batch, k, classes)."""
+        owners = torch.arange(len(images), device=images.device).repeat_interleave(masks.shape[1])
+        scores = in_chunks(
+            lambda mask, owner: self.model.scores(self.repair(images.index_select(0, owner), mask)),
+            masks.flatten(0, 1),
+            owners,
+        )
+        return scores.unflatten(0, masks.shape[:2])
+
+    def _in_sequence(self, images: Tensor, masks: Tensor) -> Tensor:
+        for mask in masks.unbind(1):
+            images = self.repair(images, mask)
+        return images
+
+    def explain(self, images: Tensor) -> Explanation:
+        """A parallel defence shows its first mask."""
+        images = self.prepare(images)
+        masks = self.selector(self.model, images)[:, : 1 if self.fusion else None]
+        return Explanation(self._in_sequence(images, masks), masks.any(1).float())

@@ -1,0 +1,161 @@
+"""Defence names, which follow the paper: `nol-reconst-par100-sf` is NOL-Reconst-Par(100) + SF."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from stickerproof.compute import Dice
+from stickerproof.defenses import filters
+from stickerproof.defenses.certificates import Guarantee, box_for
+from stickerproof.defenses.masked import FUSIONS, Masked
+from stickerproof.defenses.masks import PAPER_SIDE, Estimated, Fixed, random_windows
+from stickerproof.defenses.patchcleanser import PatchCleanser
+from stickerproof.defenses.repairs import REPAIRS, Repair, inpaint_telea
+from stickerproof.defenses.voting import Ablations, Voting
+from stickerproof.errors import UsageError
+from stickerproof.models.classifier import Classifier, Preprocessed
+from stickerproof.scene.bank import MaskBank
+
+CHOICES = (
+    "[ol-|nol-]{remapw|remapb|remapt|reconst}-{seqK|parK-mv|parK-sf}[-wN][-rR], "
+    "{remapw|remapb|remapt|reconst}-{seq|par}[-rankK|-randK|-gtdK][-mv|-sf], oracle-{remapw|remapb|remapt|reconst}, "
+    "medianK, jpegQ, lgs, dw, patchcleanser[-pP], {blocks|columns|rows}N[-pP], "
+    "a .safetensors file, or my.module:callable"
+)
+MAX_MASKS = 1000
+_REPAIR = r"(?P<repair>remapw|remapb|remapt|reconst)"
+_FUSION = r"(?:-(?P<fusion>mv|sf))?"
+_COUNT = r"[1-9]\d{0,3}"
+_SHARE = r"0?\.\d+"
+_PERCENT = r"[1-4]?\d(?:\.\d+)?"
+_NOTATION = {"remapw": "RemapW", "remapb": "RemapB", "remapt": "RemapT", "reconst": "Reconst"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A defence before it meets a model. One that `is_told` the truth exists only inside evaluation."""
+
+    name: str
+    title: str
+    build: Callable[[Classifier, MaskBank | None, Dice], Classifier]
+    needs_bank: bool = False
+    is_told: bool = False
+    oracle: Repair | None = None
+
+
+def parse(name: str) -> Recipe:
+    """Look a defence up by name.
+
+    >>> parse("ol-remapt-par6-mv-w4-r0.5").title
+    'OL-RemapT-Par(6) + MV, w = 4, ratio 0.5'
+    """
+    for pattern, make in _GRAMMAR:
+        if match := re.fullmatch(pattern, name.lower()):
+            return make(name.lower(), **match.groupdict())
+    raise UsageError(f"unknown defence {name!r}; choose from: {CHOICES}")
+
+
+def _fusion(name: str, mode: str, fusion: str | None) -> str:
+    if (mode == "par") != bool(fusion):
+        raise UsageError(f"defence {name!r}: par needs -mv or -sf, and seq takes neither")
+    return f" + {fusion.upper()}" if fusion else ""
+
+
+def _oracle(name: str, repair: str) -> Recipe:
+    return Recipe(name, f"Oracle {_NOTATION[repair]}", lambda model, *_: model, is_told=True, oracle=REPAIRS[repair])
+
+
+def _blind(name: str, spread: str, repair: str, mode: str, count: str, fusion: str, window: str, ratio: str) -> Recipe:
+    title = f"{spread.upper()}-{_NOTATION[repair]}-{mode.title()}({count}){_fusion(name, mode, fusion)}"
+    side, share = int(window or 8), float(ratio or 0.625)
+    if side > PAPER_SIDE // 2 or not 0 < share < 1 or int(count) > MAX_MASKS:
+        raise UsageError(
+            f"defence {name!r}: w is at most 16, r is between 0 and 1, and there are at most {MAX_MASKS} masks"
+        )
+
+    def build(model: Classifier, bank: MaskBank | None, dice: Dice) -> Classifier:
+        masks = random_windows(int(count), side, share, spread == "ol", dice.fork("windows"))
+        return Masked(model, Fixed(masks, model), REPAIRS[repair], FUSIONS.get(fusion))
+
+    return Recipe(name, title + (f", w = {side}, ratio {share:g}" if window or ratio else ""), build)
+
+
+def _semi_blind(name: str, repair: str, mode: str, count: str, strategy: str, chosen: str, fusion: str) -> Recipe:
+    subset = f"-{strategy.title()}({chosen})" if strategy else f"({count or 'all'})"
+    title = f"{_NOTATION[repair]}-{mode.title()}{subset}{_fusion(name, mode, fusion)}"
+
+    def build(model: Classifier, bank: MaskBank | None, dice: Dice) -> Classifier:
+        if bank is None:
+            raise UsageError(
+                f"defence {name!r} needs a mask bank: run attack, then give its bank.safetensors with --bank"
+            )
+        selector = Estimated(bank, model, strategy or "rank", int(chosen or count or 0), dice.fork("order"))
+        return Masked(model, selector, REPAIRS[repair], FUSIONS.get(fusion))
+
+    return Recipe(name, title, build, needs_bank=True, is_told=strategy == "gtd")
+
+
+def _median(name: str, kernel: str) -> Recipe:
+    transform = partial(filters.median, kernel=int(kernel))
+    return Recipe(name, f"Median filter (kernel = {kernel})", lambda model, *_: Preprocessed(model, transform))
+
+
+def _jpeg(name: str, quality: str) -> Recipe:
+    transform = partial(filters.jpeg, quality=int(quality))
+    return Recipe(name, f"JPEG (QF = {quality})", lambda model, *_: Preprocessed(model, transform))
+
+
+def _smoothing(name: str, window: str, threshold: str, factor: str) -> Recipe:
+    settings = {"window": window and int(window), "threshold": float(threshold or 0.1), "factor": float(factor or 2.3)}
+    transform = partial(filters.smooth_gradients, **settings)  # type: ignore[arg-type]
+    return Recipe(name, f"Local gradient smoothing ({name})", lambda model, *_: Preprocessed(model, transform))
+
+
+def _watermark(name: str, window: str, threshold: str) -> Recipe:
+    def build(model: Classifier, bank: MaskBank | None, dice: Dice) -> Classifier:
+        if not model.differentiable:
+            raise UsageError(f"defence {name!r} needs the model's gradients, and this model has none")
+        return Masked(model, filters.Salient(float(threshold or 0.3), int(window or 3)), inpaint_telea)
+
+    return Recipe(name, f"Digital watermark ({name})", build)
+
+
+def _patchcleanser(name: str, percent: str) -> Recipe:
+    def build(model: Classifier, bank: MaskBank | None, dice: Dice) -> Classifier:
+        return PatchCleanser(model, box_for(float(percent or 3) / 100, 1, model.size))
+
+    return Recipe(name, f"PatchCleanser ({percent or 3}% of the image)", build)
+
+
+def _ablated(name: str, shape: str, width: str, percent: str) -> Recipe:
+    def build(model: Classifier, bank: MaskBank | None, dice: Dice) -> Classifier:
+        rows, columns = (max(1, round(int(width) * side / PAPER_SIDE)) for side in model.size)
+        window = model.size[0] if shape == "columns" else rows, model.size[1] if shape == "rows" else columns
+        guarantee = Guarantee("majority", box_for(float(percent or 3) / 100, 1, model.size))
+        voting = Voting(Ablations(model, window), window, model.classes, model.size, guarantee)
+        voting.differentiable = model.differentiable
+        voting.passes = (model.size[0] - window[0] + 1) * (model.size[1] - window[1] + 1)
+        return voting.to(model.device)
+
+    return Recipe(name, f"Vote of {shape}, width {width}", build)
+
+
+_GRAMMAR: list[tuple[str, Callable[..., Recipe]]] = [
+    (rf"oracle-{_REPAIR}", _oracle),
+    (
+        rf"(?P<spread>n?ol)-{_REPAIR}-(?P<mode>seq|par)(?P<count>{_COUNT}){_FUSION}"
+        rf"(?:-w(?P<window>{_COUNT}))?(?:-r(?P<ratio>{_SHARE}))?",
+        _blind,
+    ),
+    (
+        rf"{_REPAIR}-(?P<mode>seq|par)(?:(?P<count>{_COUNT})|-(?P<strategy>rank|rand|gtd)(?P<chosen>{_COUNT}))?{_FUSION}",
+        _semi_blind,
+    ),
+    (r"median(?P<kernel>[12]?[13579])", _median),
+    (r"jpeg(?P<quality>100|[1-9]\d?)", _jpeg),
+    (rf"lgs(?:-w(?P<window>{_COUNT}))?(?:-t(?P<threshold>{_SHARE}))?(?:-f(?P<factor>\d+(?:\.\d+)?))?", _smoothing),
+    (rf"dw(?:-w(?P<window>[1-9]))?(?:-t(?P<threshold>{_SHARE}))?", _watermark),
+    (rf"patchcleanser(?:-p(?P<percent>{_PERCENT}))?", _patchcleanser),
+    (rf"(?P<shape>blocks|columns|rows)(?P<width>[12]?[1-9]|[123]0)(?:-p(?P<percent>{_PERCENT}))?", _ablated),
+]
