@@ -1,0 +1,84 @@
+"""A digest of everything that a piece of work depends on, so that stored work is reused only when nothing changed."""
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from stickerproof.compute import Dice
+from stickerproof.models.classifier import Classifier
+
+_MODULE_BOOKKEEPING = set(vars(nn.Module())) - {"_parameters", "_buffers", "_modules"}
+
+
+def fingerprint(*things: object) -> str:
+    """Covers tensors, settings, the source files of the code involved and, for a classifier, its answers to a probe."""
+    digest = hashlib.sha256()
+    for part in _parts(things, {}):
+        digest.update(part if isinstance(part, bytes) else repr(part).encode())
+    return digest.hexdigest()[:24]
+
+
+def _parts(thing: object, seen: dict[int, object]) -> Iterator[object]:
+    if thing is None or isinstance(thing, str | bytes | int | float | Path | torch.device | torch.dtype):
+        yield thing
+        return
+    if id(thing) in seen and not isinstance(thing, tuple):
+        yield "again"
+        return
+    seen[id(thing)] = thing  # kept alive, so that its id is not reused
+    yield _source(thing if inspect.isroutine(thing) or inspect.isclass(thing) else type(thing))
+    if isinstance(thing, Tensor):
+        yield thing.shape, thing.dtype
+        yield thing.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().tobytes() if thing.numel() else b""
+    elif hasattr(thing, "SerializeToString"):
+        yield thing.SerializeToString()
+    elif hasattr(thing, "tobytes"):
+        yield thing.tobytes()
+    else:
+        for inner in _contents(thing):
+            yield from _parts(inner, seen)
+    yield "end"
+
+
+def _contents(thing: object) -> list[object]:
+    if isinstance(thing, Mapping):
+        return [part for item in thing.items() for part in item]
+    if isinstance(thing, list | tuple):
+        return list(thing)
+    if isinstance(thing, partial):
+        return [thing.func, thing.args, thing.keywords]
+    if inspect.ismethod(thing):
+        return [thing.__self__]
+    if inspect.isfunction(thing):
+        code = thing.__code__
+        return [code.co_code, thing.__defaults__, *(cell.cell_contents for cell in thing.__closure__ or ())]
+    if inspect.isroutine(thing) or inspect.isclass(thing) or inspect.ismodule(thing):
+        return []
+    if isinstance(thing, Dice):
+        return [thing.seed, thing.device]
+    if not hasattr(thing, "__dict__"):
+        return [repr(thing)]
+    state = {
+        name: value for name, value in vars(thing).items() if name not in _MODULE_BOOKKEEPING and name != "session"
+    }
+    if isinstance(thing, Classifier) and thing.passes == 1:  # user code can depend on things that are not visible here
+        with torch.no_grad():
+            return [state, thing(Dice(0, thing.device).uniform(0, 1, 2, 3, *thing.size)).round(decimals=3)]
+    return [state]
+
+
+def _source(code: object) -> tuple[object, ...]:
+    module = getattr(code, "__module__", None) or ""
+    file = getattr(sys.modules.get(module), "__file__", None)
+    return module, getattr(code, "__qualname__", ""), file and _file_digest(file, Path(file).stat().st_mtime_ns)
+
+
+@cache
+def _file_digest(file: str, modified: int) -> str:
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest()

@@ -1,0 +1,115 @@
+"""Classifiers, restorers, voting models and mask banks, to and from files. A file never names code."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from stickerproof.defenses.certificates import Guarantee
+from stickerproof.defenses.voting import Voting
+from stickerproof.errors import StickerproofError, blaming, listing
+from stickerproof.files import PathLike
+from stickerproof.models.architectures import LisaCNN, SignNet
+from stickerproof.models.classifier import Classifier
+from stickerproof.models.network import Conventions, Network
+from stickerproof.models.restorer import Restorer
+from stickerproof.models.windows import WindowNet
+from stickerproof.scene.bank import MaskBank
+from stickerproof.store.container import Contents, read_contents, save_contents
+
+Net = TypeVar("Net", bound=nn.Module)
+ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {"lisa-cnn": LisaCNN, "sign-net": SignNet}
+
+
+def save(thing: Classifier | Restorer | MaskBank, path: PathLike) -> None:
+    """Write a restorer, a mask bank, or a classifier whose architecture Stickerproof has."""
+    if isinstance(thing, MaskBank):
+        tensors = {"sources": thing.sources, "targets": thing.targets, "masks": thing.masks}
+        return save_contents(path, "bank", {"classes": thing.classes}, tensors)
+    header: dict[str, Any] = {"classes": thing.classes, "size": thing.size}
+    if isinstance(thing, Restorer):
+        return save_contents(
+            path, "restorer", header | {"reader": thing.reader.settings, "width": thing.width}, thing.state_dict()
+        )
+    if isinstance(thing, Voting) and isinstance(thing.voters, WindowNet):
+        header |= {
+            "settings": thing.voters.settings,
+            "guarantee": asdict(thing.guarantee),
+            "face_shares": thing.face_shares,
+        }
+        return save_contents(path, "voting", header, thing.voters.state_dict())
+    names = {architecture: name for name, architecture in ARCHITECTURES.items()}
+    if isinstance(thing, Network) and type(thing.net) in names:
+        header |= {
+            "architecture": names[type(thing.net)],
+            "settings": thing.net.settings,
+            "conventions": asdict(thing.conventions),
+        }
+        return save_contents(path, "classifier", header, thing.net.state_dict())
+    raise StickerproofError(f"{path}: only Stickerproof's own architectures can be saved; use export for others")
+
+
+def with_weights(net: Net, weights: dict[str, Tensor], origin: object) -> Net:
+    """Load weights and freeze the network, or say in one line how they do not fit."""
+    wanted = net.state_dict()
+    if missing := [name for name in wanted if name not in weights]:
+        raise StickerproofError(f"{origin}: lacks the weights {listing(missing, 3)}; it has {listing(weights, 3)}")
+    for name, tensor in weights.items():
+        if name not in wanted or tensor.shape != wanted[name].shape:
+            needed = f"needs {tuple(wanted[name].shape)}" if name in wanted else "has no such weight"
+            raise StickerproofError(
+                f"{origin}: {name} has the shape {tuple(tensor.shape)}, but the architecture {needed}"
+            )
+        if not tensor.isfinite().all():
+            raise StickerproofError(f"{origin}: {name} holds values that are not finite")
+    net.load_state_dict({name: tensor.to(wanted[name].dtype) for name, tensor in weights.items()}, assign=True)
+    return net.eval().requires_grad_(False)
+
+
+def _rebuild(build: Callable[[], Net], contents: Contents) -> Net:
+    with torch.device("meta"):  # a header that asks for a huge network allocates nothing
+        net = build()
+    net = with_weights(net, contents.tensors, contents.path)
+    return net.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+
+
+def classifier_from(contents: Contents) -> Classifier:
+    header = contents.header
+    if contents.format not in ("classifier", "voting"):
+        advice = {
+            "weights": "name the architecture as MODEL and give this file with --weights",
+            "restorer": "give it with --defense",
+        }
+        raise StickerproofError(
+            f"{contents.path}: holds {contents.format}, not a whole classifier; "
+            f"{advice.get(contents.format, 'give it with --bank')}"
+        )
+    with blaming(contents.path, "is damaged"):
+        size = header["size"][0], header["size"][1]
+        if contents.format == "classifier":
+            net = _rebuild(lambda: ARCHITECTURES[header["architecture"]](**header["settings"]), contents)
+            return Network(net, header["classes"], size, Conventions(**header["conventions"]), contents.path)
+        voters, stored = _rebuild(lambda: WindowNet(**header["settings"]), contents), header["guarantee"]
+        guarantee = Guarantee(stored["rule"], (stored["box"][0], stored["box"][1]), stored["boxes"])
+        model = Voting(voters, voters.window, header["classes"], size, guarantee)
+        model.face_shares = header["face_shares"]
+        return model
+
+
+def restorer_from(contents: Contents) -> Restorer:
+    header = contents.header
+    with blaming(contents.path, "is damaged"):
+        size = header["size"][0], header["size"][1]
+        return _rebuild(
+            lambda: Restorer(SignNet(**header["reader"]), header["classes"], size, header["width"]), contents
+        )
+
+
+def load_bank(path: PathLike) -> MaskBank:
+    contents = read_contents(path)
+    if contents.format != "bank":
+        raise StickerproofError(f"{path}: holds {contents.format}, not a mask bank; attack writes bank.safetensors")
+    with blaming(path, "is damaged"):
+        return MaskBank(contents.header["classes"], **contents.tensors)

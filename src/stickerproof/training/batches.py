@@ -1,0 +1,85 @@
+"""Varied batches from a few labelled photos."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from stickerproof.compute import Dice
+from stickerproof.data.images import Size
+from stickerproof.data.names import find_classes
+from stickerproof.data.photos import Photos
+from stickerproof.data.tensors import luminance, resize
+from stickerproof.scene.artwork import us_signs
+from stickerproof.scene.camera import Camera, render
+from stickerproof.scene.optics import blur, sample, smooth_noise, turned_grid
+
+BALANCE = 0.3  # 0 draws classes as often as they occur, 1 equally often
+RENDERS_PER_SIGN = 300
+RENDER_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Augmented photos, which photos they are, and where in its original each pixel lies."""
+
+    images: Tensor
+    labels: Tensor
+    indices: Tensor
+    framing: Tensor
+
+
+class Batches:
+    """Draws photos with rare classes boosted. Where the classes are built-in signs, renders are mixed in."""
+
+    def __init__(self, photos: Photos, dice: Dice, with_renders: bool = True) -> None:
+        weights = photos.labels.bincount()[photos.labels].float().pow(-BALANCE)
+        self.photos, self.weights = photos, weights / weights.sum()
+        if with_renders and (renders := _renders_like(photos, dice.fork("renders"))):
+            self.photos += renders
+            shares = self.weights.new_full((len(renders),), RENDER_SHARE / len(renders))
+            self.weights = torch.cat([self.weights * (1 - RENDER_SHARE), shares])
+
+    def draw(self, count: int, dice: Dice) -> Batch:
+        indices = dice.weighted(self.weights, count)
+        photos = self.photos[indices]
+        framing = reframe(count, photos.size, dice)
+        return Batch(relight(sample(photos.images, framing, outside="border"), dice), photos.labels, indices, framing)
+
+
+def _renders_like(photos: Photos, dice: Dice) -> Photos | None:
+    side = min(max(photos.size), 64)
+    signs = us_signs(2 * side, variants=True).to(dice.device)
+    known = find_classes(signs.names, photos.classes)
+    present = set(photos.labels.tolist())
+    # Renders of only some classes would teach that looking rendered means one of those.
+    if not present <= set(known.values()) or max(photos.size) > side:
+        return None
+    kept = [index for index, name in enumerate(signs.names) if known.get(name) in present]
+    signs = replace(signs[kept], names=[photos.classes[known[signs.names[index]]] for index in kept])
+    count = min(RENDERS_PER_SIGN * len(kept), 4 * len(photos))
+    renders = render(signs, photos.classes, count, side, Camera(yaw=(-35, 35)), dice)
+    return Photos(resize(renders.pixels, photos.size), renders.labels, renders.tracks, photos.classes)
+
+
+def reframe(count: int, size: Size, dice: Dice) -> Tensor:
+    """Sampling grids that crop, turn and bend photos a little."""
+    strength = dice.uniform(0, 1.3, count, 1).clamp(max=1)
+    zoom = 1 + strength * (dice.uniform(-0.08, 0.14, count, 1) + dice.uniform(-0.06, 0.06, count, 2))
+    shift = strength * dice.uniform(-0.1, 0.1, count, 2)
+    grid = turned_grid(size, strength[:, 0] * dice.uniform(-8, 8, count), zoom, shift)
+    return grid + smooth_noise(dice, count, 2, 4, size).movedim(1, 3) * (0.025 * strength[..., None, None])
+
+
+def relight(images: Tensor, dice: Dice) -> Tensor:
+    """Change focus, light, colour and noise."""
+    count, size = len(images), (images.shape[2], images.shape[3])
+    softer = blur(images, dice.uniform(0.5, 1.2, count) * (max(size) / 32))
+    images = images.lerp(softer, dice.uniform(-0.9, 0.9, count, 1, 1, 1))  # below zero this sharpens
+    saturation = dice.uniform(0.6, 1.3, count, 1, 1, 1) * dice.chance(0.8, count, 1, 1, 1)
+    images = luminance(images).lerp(images, saturation)
+    light = 0.25 * dice.normal(count, 1, 1, 1) + 0.1 * smooth_noise(dice, count, 1, 3, size)
+    balance = 0.05 * dice.normal(count, 3, 1, 1) * dice.chance(0.4, count, 1, 1, 1)
+    images = images.lerp(images.mean((1, 2, 3), keepdim=True), dice.uniform(-0.3, 0.4, count, 1, 1, 1))
+    grain = dice.normal(count, 1, *size) * dice.uniform(-0.02, 0.02, count, 1, 1, 1).clamp(min=0)
+    return (images * (light.exp() * balance.exp()) + grain).clamp(0, 1)

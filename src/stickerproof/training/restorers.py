@@ -1,0 +1,87 @@
+"""Fit a restorer to a classifier that stays as it is."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from stickerproof.compute import Dice, in_chunks
+from stickerproof.data.photos import Photos
+from stickerproof.data.tensors import resize
+from stickerproof.models.architectures import SignNet
+from stickerproof.models.classifier import Classifier
+from stickerproof.models.restorer import Restorer
+from stickerproof.scene.threat import Threat
+from stickerproof.training.batches import Batches
+from stickerproof.training.classifiers import train_robust
+from stickerproof.training.loop import Budget, Task, fit
+from stickerproof.training.stand_in import with_gradient
+from stickerproof.training.vandal import Vandal
+
+STEPS = 1400
+BATCH = 64
+READER_EFFORT = 0.7
+HELD_OUT = 0.1
+FALSE_ALARMS = 0.01
+FIDELITY = 50  # the weight of looking like the clean photo, against being classified right
+
+
+class Repainting(Task):
+    description = "Training the restorer"
+
+    def __init__(self, restorer: Restorer, model: Classifier, batches: Batches, vandal: Vandal) -> None:
+        super().__init__()
+        self.restorer, self.batches, self.vandal = restorer, batches, vandal
+        self.classify = model.scores  # not a submodule: the user's model is neither trained nor checkpointed
+
+    def loss(self, dice: Dice, done: float) -> Tensor:
+        batch = BATCH if max(self.restorer.size) <= 64 else BATCH // 4
+        clean = self.batches.draw(batch, dice)
+        self.restorer.eval()
+        aimed, random = batch // 4, batch * 3 // 8
+        spoiled = self.vandal.visit(clean, lambda x: self.classify(self.restorer(x)), aimed, random, dice)
+        with torch.no_grad():
+            belief = self.restorer.reader(spoiled.images).softmax(1)
+        self.restorer.train()
+        painting = self.restorer.paint(spoiled.images, belief)
+
+        # The painter learns to carry the reader's answer through; second-guessing it would only add a weak spot.
+        wrong = F.cross_entropy(self.classify(painting.images), belief.argmax(1))
+        unlike = F.mse_loss(painting.images, clean.images)
+        missed = F.binary_cross_entropy_with_logits(painting.masks, spoiled.cover.clamp(0, 1))
+        is_tampered = spoiled.cover.mean((1, 2, 3)) > 0.005
+        unnoticed = F.binary_cross_entropy_with_logits(painting.tamper, is_tampered.float())
+        return wrong + FIDELITY * unlike + 3 * missed + 0.5 * unnoticed
+
+
+def train_restorer(
+    model: Classifier, photos: Photos, faces: Tensor, threat: Threat, budget: Budget, dice: Dice
+) -> Restorer:
+    """Train the reader, then the painter, and set both thresholds on tracks that neither saw."""
+    fitting, held_out = photos.divide(HELD_OUT, dice.fork("held out"))
+    if not len(held_out):
+        fitting, held_out = photos.divide(0.25, dice.fork("held out"))
+    model = with_gradient(model, photos, faces, threat, budget.part(0.1), dice)
+    side = SignNet.side_for(model.size)
+    small = Photos(resize(fitting.pixels, (side, side)), fitting.labels, fitting.tracks, fitting.classes)
+    reader = train_robust(small, faces, threat, budget.part(0.6, READER_EFFORT), dice).net
+    assert isinstance(reader, SignNet)
+    with dice.fork("painter").as_global():
+        restorer = Restorer(reader, model.classes, model.size)
+    batches = Batches(fitting, dice)
+    vandal = Vandal(batches.photos, faces, threat, dice.fork("vandal"))
+    fit(Repainting(restorer, model, batches, vandal), STEPS, budget.part(0.3), dice.fork("painter"))
+    calibrate(restorer, model, held_out if len(held_out) else fitting)
+    return restorer
+
+
+@torch.no_grad()
+def calibrate(restorer: Restorer, model: Classifier, clean: Photos) -> None:
+    """Set the alarm, and the lowest gate at which the restorer costs these photos no accuracy."""
+    tamper = in_chunks(lambda images: restorer.restore(images).tamper, clean.images)
+    restorer.alarm.copy_(tamper.quantile(1 - FALSE_ALARMS))
+    restored = model.predict(in_chunks(restorer, clean.images))
+    gain = (restored == clean.labels).int() - (model.predict(clean.images) == clean.labels).int()
+    if gain.sum() < 0:
+        order = tamper.argsort(descending=True)
+        harmless = int((F.pad(gain[order].cumsum(0), (1, 0)) >= 0).nonzero().max())
+        restorer.gate.copy_(tamper[order[harmless]] + 1e-3)
