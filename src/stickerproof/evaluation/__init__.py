@@ -1,0 +1,1 @@
+"""Metrics, audits, the tables of both papers, and the resumable jobs that they are made of."""

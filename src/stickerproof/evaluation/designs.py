@@ -1,0 +1,175 @@
+"""Score a sign design on simulated views that training never drew."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from stickerproof.attacks.shapes import SHAPES, survives_boxes, survives_shape, survives_transplant
+from stickerproof.compute import Dice
+from stickerproof.data.photos import Photos
+from stickerproof.data.tensors import resize, to_bytes
+from stickerproof.defenses.certificates import Certifies
+from stickerproof.evaluation.jobs import Jobs, Outcome
+from stickerproof.evaluation.rates import Rate, rate
+from stickerproof.models.classifier import Classifier
+from stickerproof.scene.artwork import Signs
+from stickerproof.scene.camera import Camera, render
+from stickerproof.scene.faces import FILL, GRID
+from stickerproof.scene.stickers import fit_to, observe
+from stickerproof.training.classifiers import train_plain
+from stickerproof.training.loop import Budget
+
+SIGN_WIDTHS = (32, 48, 64, 96, 128)
+ARTWORK_SIDE = 192
+VIEWS = 2048
+ATTACK_AREA = 0.16
+PHOTOS_A_JOB = 128
+PLAIN_EFFORT = 0.4
+
+
+@dataclass(frozen=True)
+class ViewResult:
+    """Accuracy for one camera and one width of sign in pixels (None: all widths together)."""
+
+    camera: str
+    width: int | None
+    clean: Rate
+    certified: Rate
+
+
+@dataclass(frozen=True)
+class AttackResults:
+    """Accuracy under each attack on `area` of the face, and under the worst of them for each view."""
+
+    area: float
+    each: dict[str, Rate]
+    worst: Rate
+    certified_broken: Rate  # of certified views, those whose answer an attack within the box changed
+
+
+@dataclass(frozen=True)
+class Views:
+    """Photos at a model's size, and how wide the sign was in each."""
+
+    photos: Photos
+    widths: Tensor
+
+
+def take_views(signs: Signs, side: int, count: int, monochrome: bool, dice: Dice) -> Views:
+    """Photograph at each width from `side` up, in 8 bits, then shrink to `side` as a file would be."""
+    widths = [width for width in SIGN_WIDTHS if width >= side] or [side]
+    each = math.ceil(count / len(widths) / len(signs.names)) * len(signs.names)
+    parts = []
+    for width in widths:
+        seen = replace(signs, rgba=fit_to(signs.rgba, (min(2 * width, ARTWORK_SIDE),) * 2))
+        camera = Camera(pixels=(width, width), monochrome=monochrome)
+        taken = render(seen, signs.names, each, width, camera, dice.fork("views", width, monochrome))
+        parts.append(replace(taken, pixels=to_bytes(resize(taken.images, (side, side)))))
+    return Views(sum(parts[1:], parts[0]), torch.tensor(widths, device=dice.device).repeat_interleave(each))
+
+
+def answer_and_certify(model: Classifier, photos: Photos, jobs: Jobs) -> tuple[Tensor, Tensor]:
+    """Which photos are right, and which are both right and certified."""
+    outcomes = jobs.run("Certifying", [partial(_certify, model, chunk) for chunk in _chunks(photos, 4)], model.device)
+    right, proved = (torch.cat([outcome[name] for outcome in outcomes]) for name in ("right", "proved"))
+    return right, right & proved
+
+
+def _certify(model: Classifier, photos: Photos) -> Outcome:
+    right = model.predict(photos.images) == photos.labels
+    return {
+        "right": right,
+        "proved": model.certify(photos.images) if isinstance(model, Certifies) else torch.zeros_like(right),
+    }
+
+
+def _chunks(photos: Photos, scale: int = 1) -> list[Photos]:
+    return [photos[rows] for rows in torch.arange(len(photos)).split(scale * PHOTOS_A_JOB)]
+
+
+def score_views(model: Classifier, views: Views, camera: str, jobs: Jobs) -> list[ViewResult]:
+    right, certified = answer_and_certify(model, views.photos, jobs)
+    groups: dict[int | None, Tensor] = {None: views.widths > 0}
+    groups |= {width: views.widths == width for width in views.widths.unique().tolist()}
+    tracks = views.photos.tracks
+    return [
+        ViewResult(camera, width, rate(right[rows], tracks[rows]), rate(certified[rows], tracks[rows]))
+        for width, rows in groups.items()
+    ]
+
+
+def attack_views(
+    model: Classifier,
+    signs: Signs,
+    photos: Photos,
+    attacks: list[str],
+    area: float,
+    effort: float,
+    jobs: Jobs,
+    dice: Dice,
+) -> Outcome:
+    """For each named attack (a shape, `transplant` or `certified broken`), its outcome on every photo."""
+    artwork = fit_to(signs.rgba, (GRID, GRID))
+    work = [
+        partial(_attack, model, artwork, chunk, attacks, area, effort, dice.fork(index))
+        for index, chunk in enumerate(_chunks(photos))
+    ]
+    outcomes = jobs.run("Attacking the signs", work, dice.device)
+    return {name: torch.cat([outcome[name] for outcome in outcomes]) for name in outcomes[0]}
+
+
+def _attack(
+    model: Classifier, artwork: Tensor, photos: Photos, attacks: list[str], area: float, effort: float, dice: Dice
+) -> Outcome:
+    images, labels = photos.images, photos.labels
+    faces = artwork[labels, 3] > 0.5
+    scene, answers = observe(images, faces, dice), model.predict(images)
+    outcome = {
+        name: survives_shape(name, model, scene, labels, faces, area, effort, dice)
+        for name in attacks
+        if name in SHAPES
+    }
+    if "transplant" in attacks:
+        outcome["transplant"] = survives_transplant(model, scene, labels, faces, artwork, area, dice)
+    outcome = {name: survived & (answers == labels) for name, survived in outcome.items()}
+    if "certified broken" in attacks and isinstance(model, Certifies):
+        rows = model.certify(images).nonzero()[::4, 0]
+        outcome["certified broken"] = ~survives_boxes(
+            model, images[rows], answers[rows], model.guarantee.box, model.guarantee.boxes, effort, dice
+        )
+    return outcome
+
+
+def score_attacks(
+    model: Classifier, signs: Signs, photos: Photos, effort: float, jobs: Jobs, dice: Dice
+) -> AttackResults:
+    names = [*SHAPES, "transplant"]
+    outcome = attack_views(model, signs, photos, [*names, "certified broken"], ATTACK_AREA, effort, jobs, dice)
+    broken, worst = outcome["certified broken"], torch.stack([outcome[name] for name in names]).all(0)
+    each = {name: rate(outcome[name], photos.tracks) for name in names}
+    return AttackResults(ATTACK_AREA, each, rate(worst, photos.tracks), rate(broken, torch.arange(len(broken))))
+
+
+def plain_classifier(signs: Signs, budget: Budget, dice: Dice) -> Classifier:
+    """An ordinary classifier that has seen only renders of these signs."""
+    small = replace(signs, rgba=fit_to(signs.rgba, (64, 64)))
+    photos = render(
+        small,
+        signs.names,
+        max(round(8000 * min(1, budget.effort)), 4 * len(signs.names)),
+        32,
+        Camera(pixels=(24, 96)),
+        dice.fork("plain"),
+    )
+    return train_plain(photos, budget.part(1, PLAIN_EFFORT), dice, with_renders=False)
+
+
+def repaint(photos: Photos, signs: Signs, labels: Tensor, dice: Dice) -> Photos:
+    """Paint `signs[labels]` over the face in real photos, keeping each one's light, blur and background."""
+    artwork = fit_to(signs.rgba, (GRID, GRID))
+    scene = observe(photos.images, artwork[photos.labels, 3] > FILL, dice)
+    whole = replace(scene, faces=torch.ones_like(scene.faces))
+    return replace(photos, pixels=to_bytes(whole.stick(fit_to(artwork, scene.size)[labels])), labels=labels)

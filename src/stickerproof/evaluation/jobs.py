@@ -1,0 +1,66 @@
+"""Independent jobs that run here or on a Dask cluster. Finished ones are kept, so a killed run resumes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, as_completed
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import torch
+from torch import Tensor
+
+from stickerproof.errors import StickerproofError, blaming
+from stickerproof.progress import track
+from stickerproof.store.container import read_contents, save_contents
+from stickerproof.store.fingerprint import fingerprint
+
+Outcome: TypeAlias = dict[str, Tensor]
+Job: TypeAlias = Callable[[], Outcome]
+
+WORK_FOLDER = ".work"
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """Keeps outcomes in `folder` under a fingerprint of each job, which is a `functools.partial`."""
+
+    folder: Path | None = None
+    executor: Executor | None = None
+
+    def run(self, description: str, jobs: Sequence[Job], device: torch.device) -> list[Outcome]:
+        files = [self.folder and self.folder / f"{fingerprint(job)}.safetensors" for job in jobs]
+        outcomes = {index: read_contents(file).tensors for index, file in enumerate(files) if file and file.exists()}
+        waiting = [index for index in range(len(jobs)) if index not in outcomes]
+        if self.executor:
+            futures = {self.executor.submit(_call, jobs[index], torch.get_num_threads()): index for index in waiting}
+            finished = ((futures[future], future.result()) for future in as_completed(futures))
+        else:
+            finished = ((index, jobs[index]()) for index in waiting)
+        for index, outcome in track(finished, description, len(waiting)):
+            outcomes[index] = outcome
+            if file := files[index]:
+                save_contents(file, "job", {}, outcome)
+        return [{name: value.to(device) for name, value in outcomes[index].items()} for index in range(len(jobs))]
+
+
+def _call(job: Job, threads: int) -> Outcome:
+    torch.set_num_threads(threads)  # the number of threads can change how sums round
+    return job()
+
+
+@contextmanager
+def open_jobs(output: Path | None, scheduler: str | None = None) -> Iterator[Jobs]:
+    """Jobs that are kept under `output`, and run on the Dask scheduler at `scheduler` if there is one."""
+    folder = output and output / WORK_FOLDER
+    if not scheduler:
+        yield Jobs(folder)
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise StickerproofError('--scheduler needs the cluster extra: pip install ".[cluster]" in a clone') from None
+    with blaming(scheduler, "cannot reach the Dask scheduler"):
+        client = Client(scheduler, timeout=15, set_as_default=False)
+    with client:
+        yield Jobs(folder, client.get_executor(pure=False))

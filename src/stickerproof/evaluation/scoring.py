@@ -1,0 +1,133 @@
+"""Score defences on clean and attacked photos."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from stickerproof.attacks.search import UNTARGETED
+from stickerproof.compute import in_chunks
+from stickerproof.data.photos import Photos
+from stickerproof.defenses.learned import Restored
+from stickerproof.defenses.masked import Masked
+from stickerproof.defenses.names import Recipe
+from stickerproof.evaluation import metrics
+from stickerproof.evaluation.campaign import Campaign
+from stickerproof.evaluation.jobs import Jobs, Outcome
+from stickerproof.evaluation.metrics import Trials
+from stickerproof.evaluation.rates import Rate, rate
+from stickerproof.evaluation.results import DefenseResult, PairResult, Tampering
+from stickerproof.models.classifier import Classifier
+from stickerproof.scene.faces import GRID
+
+NO_DEFENSE = Recipe("none", "No defence", lambda model, *_: model)
+PHOTOS_A_JOB = 256
+
+
+@dataclass(frozen=True)
+class Exam:
+    """The photos that every defence is scored on."""
+
+    model: Classifier
+    clean: Photos
+    trials: Trials
+    prior: float = 0.5
+    styles: dict[str, Trials] = field(default_factory=dict)
+
+    def score(self, recipe: Recipe, defended: Classifier, jobs: Jobs) -> DefenseResult:
+        clean, trials, classes = self.clean, self.trials, self.model.classes
+        styles = [] if recipe.is_told else list(self.styles.values())
+        on_clean, on_attacked, *on_styles = answer_all(recipe, defended, clean, [trials, *styles], jobs)
+
+        return DefenseResult(
+            name=recipe.name,
+            title=recipe.title,
+            deployable=not recipe.is_told,
+            clean=metrics.classification_accuracy(on_clean, clean),
+            attacked=rate(on_attacked == trials.sources, trials.tracks, trials.by_pair()),
+            dr=metrics.defense_rate(on_attacked, trials),
+            cd=metrics.classification_drop(self.model.predict(clean.images), on_clean, clean),
+            pda=metrics.post_defense_accuracy(on_clean, clean, on_attacked, trials, self.prior),
+            milliseconds=None if recipe.is_told else _milliseconds(defended, clean.images),
+            clean_by_class=by_class(
+                classes, clean.labels, lambda rows: metrics.classification_accuracy(on_clean[rows], clean[rows])
+            ),
+            dr_by_class=by_class(
+                classes, trials.sources, lambda rows: metrics.defense_rate(on_attacked[rows], trials[rows])
+            ),
+            styles={
+                name: metrics.defense_rate(given, style)
+                for (name, style), given in zip(self.styles.items(), on_styles, strict=False)
+            },
+            tampering=self._tampering(defended) if isinstance(defended, Restored) else None,
+        )
+
+    @torch.no_grad()
+    def _tampering(self, defended: Restored) -> Tampering:
+        def tamper(images: Tensor) -> Tensor:
+            return in_chunks(lambda chunk: defended.restorer.restore(chunk).tamper, images)
+
+        clean, attacked, alarm = tamper(self.clean.images), tamper(self.trials.images), defended.restorer.alarm
+        return Tampering(
+            rate(attacked > clean.quantile(0.99, interpolation="higher"), self.trials.tracks, self.trials.by_pair()),
+            rate(attacked > alarm, self.trials.tracks, self.trials.by_pair()),
+            rate(clean > alarm, self.clean.tracks),
+        )
+
+
+def answer_all(recipe: Recipe, defended: Classifier, clean: Photos, attacked: list[Trials], jobs: Jobs) -> list[Tensor]:
+    """The defence's answers for the clean photos, then for each set of attacked ones."""
+    sets = [(clean.images, clean.labels)]
+    sets += [(recipe.oracle(one.images, one.masks) if recipe.oracle else one.images, one.sources) for one in attacked]
+    images, truth = (torch.cat(column) for column in zip(*sets, strict=True))
+    chunks = zip(images.split(PHOTOS_A_JOB), truth.split(PHOTOS_A_JOB), strict=True)
+    work = [
+        partial(_answer, defended, chunk.clone(), told.clone() if recipe.is_told else None) for chunk, told in chunks
+    ]
+    answers = torch.cat([outcome["answers"] for outcome in jobs.run(recipe.title, work, images.device)])
+    return list(answers.split([len(labels) for _, labels in sets]))
+
+
+@torch.no_grad()
+def _answer(defended: Classifier, images: Tensor, told: Tensor | None) -> Outcome:
+    is_told = told is not None and isinstance(defended, Masked)
+    return {"answers": defended.scores(images, told).argmax(1) if is_told else defended.predict(images)}  # type: ignore[call-arg]
+
+
+def _milliseconds(defended: Classifier, images: Tensor) -> float:
+    seconds = []
+    for image in images[:: max(1, len(images) // 9)][:9].split(1):
+        started = time.perf_counter()
+        defended.predict(image).item()
+        seconds.append(time.perf_counter() - started)
+    return round(1000 * statistics.median(seconds), 2)
+
+
+def by_class(classes: list[str], labels: Tensor, measure: Callable[[Tensor], Rate]) -> dict[str, Rate]:
+    return {classes[label]: measure(labels == label) for label in labels.unique().tolist()}
+
+
+def pair_results(campaign: Campaign, trials: Trials, classes: list[str]) -> list[PairResult]:
+    results = []
+    for index, (source, target) in enumerate(campaign.pairs.tolist()):
+        own = trials[(trials.sources == source) & (trials.targets == target)]
+        targeted, untargeted = metrics.targeted_success(own), metrics.untargeted_success(own)
+        reached = (untargeted if target == UNTARGETED else targeted).value
+        stickers = None if campaign.layouts is None else _described(campaign.layouts[index])
+        name = None if target == UNTARGETED else classes[target]
+        results.append(PairResult(classes[source], name, targeted, untargeted, (reached or 0) > 0.5, stickers))
+    return results
+
+
+def _described(layout: Tensor) -> list[dict[str, Any]]:
+    """Rectangles as shares of the crop, with sRGB colours from 0 to 1."""
+    return [
+        {"left": left / GRID, "top": top / GRID, "right": right / GRID, "bottom": bottom / GRID, "color": color}
+        for top, left, bottom, right, *color in layout.tolist()
+        if bottom > top and right > left
+    ]

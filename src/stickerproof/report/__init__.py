@@ -1,0 +1,1 @@
+"""HTML, figures and print sheets. Reads results, and computes none."""

@@ -1,0 +1,100 @@
+"""Results as short text, for tables in the terminal and on the page."""
+
+import itertools
+import re
+
+from stickerproof.defenses.certificates import Guarantee
+from stickerproof.errors import listing
+from stickerproof.evaluation.designs import ViewResult
+from stickerproof.evaluation.multi_sticker import Reproduction
+from stickerproof.evaluation.rates import Rate
+from stickerproof.evaluation.red import Ablation
+from stickerproof.evaluation.results import Audit
+
+
+def value(rate: Rate | None) -> str:
+    if rate is None:
+        return "–"
+    return "undefined" if rate.value is None else f"{rate.value:.3f}"
+
+
+def interval(rate: Rate) -> str:
+    if rate.value is None:
+        return ""
+    return "too few tracks" if rate.low is None else f"{rate.low:.2f} to {rate.high:.2f}"
+
+
+def counts(rate: Rate) -> str:
+    return f"{rate.hits:,}/{rate.total:,}"
+
+
+def in_full(rate: Rate | None) -> str:
+    """The value with its counts and interval.
+
+    >>> in_full(Rate(0.9, 0.76, 0.97, 36, 40, 40))
+    '0.900 (36/40; 0.76 to 0.97)'
+    """
+    return value(rate) if rate is None or rate.value is None else f"{value(rate)} ({counts(rate)}; {interval(rate)})"
+
+
+def audit_table(audit: Audit) -> list[list[str]]:
+    """The short table, headings first."""
+    rows = [["Defence", "Clean", "DR", "CD", "PDA", "Adaptive", "ms"]]
+    for row in (audit.bare, *audit.defenses):
+        rates = (row.clean, row.dr, row.cd, row.pda, row.adaptive.accuracy if row.adaptive else None)
+        rows.append([row.title, *map(value, rates), "–" if row.milliseconds is None else f"{row.milliseconds:.1f}"])
+    return rows
+
+
+def certification_summary(
+    guarantee: Guarantee, accuracy: Rate | None, certified: Rate | None, shares: dict[str, float]
+) -> list[str]:
+    boxes = "one box" if guarantee.boxes == 1 else f"{guarantee.boxes} boxes"
+    lines = [f"Rule: {guarantee.rule}, for {boxes} of {guarantee.box[0]}x{guarantee.box[1]} model pixels."]
+    if shares:
+        alike = itertools.groupby(sorted(shares, key=shares.__getitem__), key=lambda name: f"{shares[name]:.0%}")
+        lines += [
+            "Allowing for resizing, a box is this share of the face:",
+            *(f"  {share}: {listing(names)}" for share, names in alike),
+        ]
+    if accuracy:
+        lines += [f"Accuracy: {in_full(accuracy)}", f"Certified accuracy (right and certified): {in_full(certified)}"]
+    return lines
+
+
+def design_table(views: list[ViewResult]) -> list[list[str]]:
+    rows = [
+        [f"{row.camera}, {f'{row.width} px' if row.width else 'all'}", in_full(row.clean), in_full(row.certified)]
+        for row in views
+    ]
+    return [["Camera, sign width", "Clean accuracy", "Certified accuracy"], *rows]
+
+
+def ablation_table(ablation: Ablation) -> list[list[str]]:
+    rows = [
+        [
+            "Signs, classifier, rule",
+            "Clean",
+            *(f"{kind} {area:.0%}" for kind in ("Attacked", "Certified") for area in ablation.areas),
+        ]
+    ]
+    for row in ablation.rows:
+        for rule, certified in row.certified.items():
+            attacked = (
+                [None] * len(certified) if rule == "majority" else row.attacked
+            )  # the attack faced the default rule
+            rows.append([f"{row.signs}, {row.classifier}, {rule}", *map(value, [row.clean, *attacked, *certified])])
+    return rows
+
+
+def paper_table(result: Reproduction) -> list[list[str]]:
+    """DR in the paper and in each of our settings."""
+    rows = [["", "Paper", *(setting.name for setting in result.settings)]]
+    for name, paper in result.paper_baseline.items():
+        rows.append([name, f"{paper:.3f}", *(value(setting.baseline[name]) for setting in result.settings)])
+    for title in result.settings[0].tables:
+        rows.append([f"{title} (DR)", *[""] * (len(rows[0]) - 1)])
+        for alike in zip(*(setting.tables[title] for setting in result.settings), strict=True):
+            name = alike[0].title if alike[0].name == alike[-1].name else re.split(r", w| \(\D", alike[0].title)[0]
+            rows.append([f"  {name}", f"{alike[0].paper[0]:.3f}", *(value(row.dr) for row in alike)])
+    return rows
