@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test weights bench lock
+.PHONY: install demo test weights lock
 
 install: .venv/installed
 

@@ -61,7 +61,7 @@ def file_name(name: str) -> str:
     """Make a class name safe as one path component; different names stay different.
 
     >>> file_name("stop"), file_name("../stop")
-    ('stop', '_stop-8ca22ea7')
+    ('stop', '_stop-3601b03e')
     """
     safe = re.sub(r"^\.+|[^\w .,()+-]", "_", name).replace("__", "_")[:80].strip()
     if safe == name and name:

@@ -10,6 +10,7 @@ from stickerproof.scene.threat import Threat
 
 FRESH_SHARE = 0.4  # of proposals, those that move a sticker somewhere new
 MOST_ELONGATED = 8
+LARGEST_FRESH = GRID**2 / 6  # a larger one seldom fits; a sticker can grow from here
 
 
 def summed_area(maps: Tensor) -> Tensor:
@@ -46,7 +47,7 @@ def propose(
 
     slot = dice.integers(stickers, *shape, 1) == torch.arange(stickers, device=dice.device)
     is_fresh = dice.chance(FRESH_SHARE, problems, tries, 1, 1) | (sizes == 0)
-    room = torch.maximum(budget - (sizes * ~slot).sum(-1), budget / stickers)
+    room = torch.maximum(budget - (sizes * ~slot).sum(-1), budget / stickers).clamp(max=LARGEST_FRESH)
     fresh_boxes, fresh_colours = _fresh(faces, room, threat, dice, pull)
     replaced = (slot & is_fresh)[..., None]
     nudged = (~is_fresh & (slot | dice.chance(0.2, *shape, stickers)))[..., None]

@@ -115,6 +115,9 @@ def attack(
     sources: o.Sources = None,
     targets: o.Targets = None,
     untargeted: Annotated[bool, Option("--untargeted", help="Aim at any wrong answer.")] = False,
+    digital: Annotated[
+        bool, Option("--digital", help="Paste stickers as pixels, without light, blur or slip.")
+    ] = False,
     mask: Annotated[Path | None, Option(metavar="FILE", help="For rp2: paint only where this mask is white.")] = None,
     printability: Annotated[float, Option(help="For rp2: the weight of keeping to printable colours.")] = 0,
     face: o.Face = None,
@@ -141,6 +144,7 @@ def attack(
         sources=sources or (),
         targets=targets or (),
         untargeted=untargeted,
+        digital=digital,
         mask=mask,
         printability=printability,
         face=face,
@@ -151,7 +155,7 @@ def attack(
         scheduler=scheduler,
         seed=seed,
     )
-    say(f"Simulated: {result.threat}.", result.split)
+    say(f"{'Digital' if digital else 'Simulated'}: {result.threat}.", result.split)
     for pair in result.pairs:
         if not pair.succeeded:
             outcome = (

@@ -14,7 +14,7 @@ from stickerproof.attacks.methods import Method, find_method
 from stickerproof.attacks.request import Request
 from stickerproof.commands.inputs import open_data
 from stickerproof.compute import Dice
-from stickerproof.data.photos import Dataset
+from stickerproof.data.datasets import Dataset
 from stickerproof.data.tensors import to_png
 from stickerproof.errors import StickerproofError, UsageError
 from stickerproof.evaluation import metrics
@@ -43,6 +43,7 @@ class Attack:
 
     method: str
     threat: Threat
+    digital: bool
     split: str
     t_asr: Rate
     u_asr: Rate
@@ -61,6 +62,7 @@ def attack(
     sources: Sequence[str] = (),
     targets: Sequence[str] = (),
     untargeted: bool = False,
+    digital: bool = False,
     mask: PathLike | None = None,
     printability: float = 0,
     face: PathLike | None = None,
@@ -101,12 +103,12 @@ def attack(
             model = with_gradient(
                 model, dataset.train, faces.masks, threat, replace(budget, checkpoints=jobs.folder), dice
             )
-        attacker = Attacker(model, chosen, threat, faces.masks, effort)
+        attacker = Attacker(model, chosen, threat, faces.masks, effort, digital)
         campaign = fit_campaign(attacker, dataset.train, pairs, jobs, dice.fork("attack"), "Attacking")
     trials = try_campaign(attacker, campaign, dataset.test, photos_per_pair, dice.fork("trials"))
     rates = metrics.targeted_success(trials), metrics.untargeted_success(trials)
     results = pair_results(campaign, trials, model.classes)
-    result = Attack(chosen.name, threat, dataset.split, *rates, results, trials, campaign.bank(model.classes))
+    result = Attack(chosen.name, threat, digital, dataset.split, *rates, results, trials, campaign.bank(model.classes))
     if folder:
         _write_pictures(folder, result, campaign)
         sheets = [

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from stickerproof.commands.inputs import open_data
 from stickerproof.compute import Dice
+from stickerproof.data.datasets import Dataset, read_photos
 from stickerproof.data.layouts import list_records
-from stickerproof.data.photos import Dataset, read_photos
 from stickerproof.defenses.names import Recipe
 from stickerproof.evaluation.audit import Auditor, Plan
 from stickerproof.evaluation.campaign import class_indices

@@ -14,6 +14,7 @@ from stickerproof.compute import chunk_size
 from stickerproof.data.images import Box, Size, find_images, read_pixels
 from stickerproof.data.layouts import is_labelled, list_records
 from stickerproof.data.names import find_classes
+from stickerproof.data.photos import numbered
 from stickerproof.data.tables import read_table
 from stickerproof.data.tensors import from_pixels
 from stickerproof.defenses.certificates import Certifies, Guarantee, box_in_file
@@ -97,8 +98,7 @@ def certify(model: ModelLike, data: PathLike, *, defense: DefenseLike | None = N
             for record, answer in zip(records, answers, strict=True)
             if record.label in known and not answer.error
         ]
-        numbers: dict[object, int] = {}
-        tracks = torch.tensor([numbers.setdefault(record.track or record.path, len(numbers)) for record, _ in scored])
+        tracks = numbered(record.track or record.path for record, _ in scored)
         right = torch.tensor(
             [answer.label == defended.classes[known[record.label]] for record, answer in scored], dtype=torch.bool
         )

@@ -2,7 +2,7 @@
 
 from stickerproof.commands.audit import PAPER_DEFENSES, audit
 from stickerproof.compute import Dice
-from stickerproof.data.photos import Dataset
+from stickerproof.data.datasets import Dataset
 from stickerproof.data.tensors import to_png
 from stickerproof.evaluation.results import Audit
 from stickerproof.files import PathLike, output_folder, write

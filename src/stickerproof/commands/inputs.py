@@ -1,6 +1,6 @@
 """Open the inputs that most commands share."""
 
-from stickerproof.data.photos import Dataset, read_dataset
+from stickerproof.data.datasets import Dataset, read_dataset
 from stickerproof.errors import StickerproofError
 from stickerproof.files import PathLike
 from stickerproof.models.classifier import Classifier

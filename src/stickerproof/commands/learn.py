@@ -7,7 +7,7 @@ from pathlib import Path
 
 from stickerproof.commands.inputs import open_data
 from stickerproof.compute import Dice, pick_device
-from stickerproof.data.photos import Dataset, read_dataset
+from stickerproof.data.datasets import Dataset, read_dataset
 from stickerproof.errors import UsageError
 from stickerproof.evaluation.metrics import classification_accuracy
 from stickerproof.evaluation.rates import Rate

@@ -5,7 +5,7 @@ from typing import Any
 
 from stickerproof.commands.inputs import open_data
 from stickerproof.compute import Dice, pick_device
-from stickerproof.data.photos import Dataset, read_dataset
+from stickerproof.data.datasets import Dataset, read_dataset
 from stickerproof.errors import UsageError
 from stickerproof.evaluation.jobs import open_jobs
 from stickerproof.evaluation.multi_sticker import Reproduction, reproduce_tables

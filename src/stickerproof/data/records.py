@@ -30,7 +30,7 @@ def track_in_name(path: Path, label: str) -> str | None:
     >>> track_in_name(Path("00003_00029.ppm"), "14"), track_in_name(Path("IMG_0042.JPG"), "stop")
     ('14/00003', None)
     """
-    match = re.fullmatch(r"(.+?)[_ -](image|frame|img|f)?[_-]?\d+", path.stem, re.IGNORECASE)
+    match = re.fullmatch(r"(.+?)[_ -](image|frame|img|f)?[_-]?\d+(?:_[a-z])?", path.stem, re.IGNORECASE)
     if not match:
         return None
     clip, frame_word = match.groups()

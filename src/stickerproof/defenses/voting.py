@@ -47,7 +47,7 @@ class Ablations(nn.Module):
 
 
 class Voting(Classifier):
-    """`voters` maps images to logits (batch, classes, rows, columns), each from one `window` of pixels."""
+    """`voters` maps images to log-beliefs (batch, classes, rows, columns), each from one `window` of pixels."""
 
     def __init__(
         self, voters: nn.Module, window: Size, classes: Sequence[str], size: Size, guarantee: Guarantee
@@ -76,13 +76,13 @@ class Voting(Classifier):
 
     def weak_spot(self, images: Tensor) -> Tensor:
         """Log shares of the windows' beliefs: smooth, and much cheaper for an attack to follow than the rule."""
-        return _soft_shares(self.voters(images).softmax(1)).log_softmax(1)
+        return _soft_shares(self.voters(images).exp()).log_softmax(1)
 
     def scores(self, images: Tensor) -> Tensor:
         return self._scores(images) if torch.compiler.is_exporting() else in_chunks(self._scores, images, copies=16)
 
     def _scores(self, images: Tensor) -> Tensor:
-        beliefs = self.voters(images).softmax(1)
+        beliefs = self.voters(images).exp()
         votes = self._votes(beliefs.detach())
         totals = votes.sum((2, 3))
         answers = totals.argmax(1) if self.guarantee.rule == "majority" else double_masking_answer(votes, self.reach)
@@ -97,7 +97,7 @@ class Voting(Classifier):
     @torch.no_grad()
     def certify(self, images: Tensor) -> Tensor:
         def prove(chunk: Tensor) -> Tensor:
-            votes = self._votes(self.voters(chunk).softmax(1))
+            votes = self._votes(self.voters(chunk).exp())
             if self.guarantee.rule == "majority":
                 return margin_holds(votes, self.reach, self.guarantee.boxes)
             return double_masking_holds(votes, self.reach)
@@ -148,9 +148,7 @@ def _one_mask_totals(votes: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     return votes.sum((2, 3), keepdim=True) - rows @ votes @ columns.T
 
 
-def two_mask_answers(votes: Tensor, reach: Size) -> Tensor:
-    """The winner with each pair of masks removed, (batch, masks, masks)."""
-    rows, columns = vote_masks(votes.shape[2:], reach, votes.device)
+def _two_mask_totals(votes: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     down, across = len(rows), len(columns)
     left = _one_mask_totals(votes, rows, columns).movedim(1, 3)
     # Removing two masks takes their overlap out twice, so it is added back.
@@ -159,7 +157,19 @@ def two_mask_answers(votes: Tensor, reach: Size) -> Tensor:
     totals = overlap.view(-1, down, down, across, across, votes.shape[1])
     totals += left[:, :, None, :, None]
     totals += left[:, None, :, None, :] - votes.sum((2, 3))[:, None, None, None, None]
-    return totals.argmax(5).transpose(2, 3).reshape(-1, down * across, down * across)
+    return totals
+
+
+def two_mask_answers(votes: Tensor, reach: Size) -> Tensor:
+    """The winner with each pair of masks removed, (batch, masks, masks)."""
+    rows, columns = vote_masks(votes.shape[2:], reach, votes.device)
+    contenders = torch.arange(votes.shape[1], device=votes.device)
+    if not torch.compiler.is_exporting():  # a class that never reaches the leader's worst total cannot win
+        leader = votes.take_along_dim(votes.sum((2, 3), keepdim=True).argmax(1, keepdim=True), 1)
+        worst = _two_mask_totals(leader, rows, columns).flatten(1).amin(1, keepdim=True)
+        contenders = contenders[(_one_mask_totals(votes, rows, columns).amax((2, 3)) >= worst).any(0)]
+    winners = _two_mask_totals(votes[:, contenders], rows, columns).max(5).indices
+    return contenders[winners].transpose(2, 3).flatten(3).flatten(1, 2)
 
 
 def double_masking_answer(votes: Tensor, reach: Size) -> Tensor:

@@ -10,8 +10,9 @@ from torch import Tensor
 from stickerproof.attacks.methods import METHODS
 from stickerproof.attacks.styles import STYLES, worst_of_style
 from stickerproof.compute import Dice
+from stickerproof.data.datasets import Dataset
 from stickerproof.data.names import find_classes
-from stickerproof.data.photos import Dataset, Photos
+from stickerproof.data.photos import Photos
 from stickerproof.defenses.names import Recipe
 from stickerproof.errors import UsageError, listing
 from stickerproof.evaluation import campaign as campaigns
@@ -117,8 +118,8 @@ class Auditor:
             examples.repair_strip(recipe, model, one, shown) for recipe, one in zip(recipes, defended, strict=True)
         ]
         if plan.adaptive:
-            ranked = sorted(zip(rows, defended, strict=True), key=lambda pair: -(pair[0].pda.value or 0))
-            best = [(row, one) for row, one in ranked if row.deployable][: plan.adaptive]
+            ranked = sorted((row for row in rows if row.deployable), key=lambda row: -(row.pda.value or 0))
+            best = [(row, one) for row, one in zip(rows, defended, strict=True) if row in ranked[: plan.adaptive]]
             strips += self._attack_whole([(bare, self.smooth), *best], campaign)
         u_asr = metrics.untargeted_success(trials)
         return Audit(
@@ -205,6 +206,8 @@ class Auditor:
                     [(label, x, examples.answered(victim, x)) for label, x in pictures],
                 )
             )
+        if self.plan.effort < 1:
+            self.notes.append(f"The attacks had {self.plan.effort:.0%} of their usual effort, which flatters defences.")
         if not self.model.differentiable:
             self.notes.append(
                 "The model has no gradients, so the adaptive attacks took theirs from a distilled stand-in."

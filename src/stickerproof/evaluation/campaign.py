@@ -20,7 +20,7 @@ from stickerproof.evaluation.metrics import Trials
 from stickerproof.models.classifier import Classifier
 from stickerproof.scene.bank import MaskBank
 from stickerproof.scene.faces import GRID
-from stickerproof.scene.stickers import fit_to, observe
+from stickerproof.scene.stickers import Scene, as_pixels, fit_to, observe
 from stickerproof.scene.threat import Threat
 
 PAPER_SOURCES = ("pedestrianCrossing", "stop", "yield", "signalAhead", "speedLimit25", "speedLimit45")
@@ -30,13 +30,18 @@ TARGETS_A_JOB = 16
 
 @dataclass(frozen=True)
 class Attacker:
-    """Who attacks, and how: `faces` has each class's face mask."""
+    """Who attacks, and how: `faces` has each class's face mask. A `digital` attack skips the physics."""
 
     model: Classifier
     method: Method
     threat: Threat
     faces: Tensor
     effort: float = 1.0
+    digital: bool = False
+
+    def scene(self, photos: Photos, dice: Dice) -> Scene:
+        observed = observe(photos.images, self.faces[photos.labels], dice)
+        return as_pixels(observed) if self.digital else observed
 
 
 @dataclass(frozen=True)
@@ -119,7 +124,7 @@ def _fit_source(attacker: Attacker, photos: Photos, targets: Tensor, dice: Dice)
     source = int(photos.labels[0])
     dice = dice.fork(source, targets.tolist())
     rows = torch.arange(max(len(photos), FITTING_PHOTOS // 4), device=dice.device) % len(photos)  # each placed anew
-    scene = observe(photos.images[rows], attacker.faces[photos.labels[rows]], dice)
+    scene = attacker.scene(photos[rows], dice)
     request = Request(
         attacker.model, scene, attacker.faces[source], source, targets, attacker.threat, attacker.effort, dice
     )
@@ -141,7 +146,7 @@ def try_campaign(attacker: Attacker, campaign: Campaign, photos: Photos, per_pai
         decals = decal.expand(len(chosen), -1, -1, -1)
         if attacker.method.roams:
             decals = Roaming(decal[3], attacker.faces[source]).move(decals, draws)
-        scene = observe(chosen.images, attacker.faces[chosen.labels], draws)
+        scene = attacker.scene(chosen, draws)
         targets = torch.full_like(chosen.labels, target)
         rows.append((scene.stick(decals), chosen.images, scene.covered(decals), chosen.labels, targets, chosen.tracks))
     if not rows:

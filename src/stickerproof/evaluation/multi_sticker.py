@@ -9,8 +9,9 @@ from torch import Tensor
 
 from stickerproof.attacks.methods import METHODS
 from stickerproof.compute import Dice
+from stickerproof.data.datasets import Dataset
 from stickerproof.data.names import find_classes
-from stickerproof.data.photos import Dataset, Photos
+from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import resize, to_bytes
 from stickerproof.defenses.names import parse
 from stickerproof.errors import StickerproofError, listing

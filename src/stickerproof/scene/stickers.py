@@ -15,7 +15,7 @@ from stickerproof.compute import Dice
 from stickerproof.data.images import Size
 from stickerproof.data.tensors import luminance, quantize
 from stickerproof.scene.faces import GRID
-from stickerproof.scene.optics import blur, measure_blur, sample, smooth_noise, turned_grid
+from stickerproof.scene.optics import blur, measure_blur, pixel_grid, sample, smooth_noise, turned_grid
 
 MONOCHROME_CHROMA = 8 / 255
 SLIP = 0.01  # a sticker's typical error of placement, as a share of the sign's width
@@ -82,6 +82,13 @@ def observe(images: Tensor, faces: Tensor, dice: Dice, sigma: Tensor | None = No
     )
     slip = smooth_noise(dice, count, 2, 3, size).movedim(1, 3) * (2 * SLIP)  # each sticker slips its own way
     return Scene(images, cover, black * tint, white * tint, colour, sigma, hand + slip)
+
+
+def as_pixels(scene: Scene) -> Scene:
+    """The same photos under a digital attack: stickers are pasted exactly, sharp, and in their own colours."""
+    zeros, ones = torch.zeros_like(scene.black), torch.ones_like(scene.white)
+    straight = pixel_grid(scene.size, zeros.device).expand_as(scene.placement)
+    return Scene(scene.images, scene.faces, zeros, ones, ones[:, :1], torch.zeros_like(scene.sigma), straight)
 
 
 def _near_top(values: Tensor) -> Tensor:

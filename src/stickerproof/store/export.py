@@ -22,6 +22,7 @@ from stickerproof.models.onnx_net import OnnxNet, start_session
 from stickerproof.models.windows import WindowNet
 
 OPSET = 18
+FLOAT = onnx.TensorProto.FLOAT
 TOLERANCE = 0.02  # in probability
 
 
@@ -49,26 +50,51 @@ def to_onnx(model: Classifier, samples: Tensor) -> bytes:
 
 def _around(network: Network, net: OnnxNet, front: nn.Module, images: Tensor) -> onnx.ModelProto:
     """Splice a user's own graph between our input and output steps."""
-    if net.batch:
-        raise StickerproofError(f"{net.origin}: has a fixed batch size of {net.batch}; export it with a free one first")
 
     def feed(images: Tensor) -> Tensor:
-        return net.adapt(network.conventions.apply(front(images))) * 1
+        return net.adapt(network.conventions.apply(front(images))) * 1  # a graph cannot be empty
 
     before = _trace(front, feed, images, "images", "fed")
-    outputs = torch.from_numpy(
-        net.session.run([net.output_name], {net.input_name: feed(images).detach().cpu().numpy()})[0]
-    )
-    after = _trace(nn.Identity(), lambda raw: network.normalize(raw.flatten(1).float()), outputs, "raw", "scores")
-    own = onnx.compose.add_prefix(net.graph, "model/")
-    opset = max(OPSET, *(entry.version for entry in own.opset_import if not entry.domain))
-    first, own, last = (onnx.version_converter.convert_version(part, opset) for part in (before, own, after))
+    outputs = net(network.conventions.apply(images[:3]))
+    after = _trace(nn.Identity(), network.normalize, outputs, "raw", "scores")
+    opset = max(OPSET, *(entry.version for entry in net.graph.opset_import if not entry.domain))
+    first, own, last = (onnx.version_converter.convert_version(part, opset) for part in (before, net.graph, after))
+    own = _with_free_batch(onnx.compose.add_prefix(own, "model/"), net, outputs.shape[1])
     for part in (first, own, last):
         part.ir_version = max(before.ir_version, net.graph.ir_version)
-        del part.metadata_props[:]
+    joined = onnx.compose.merge_models(first, own, [("fed", "model.input")])
     last = onnx.compose.add_prefix(last, "end/", rename_outputs=False)
-    joined = onnx.compose.merge_models(first, own, [("fed", f"model/{net.input_name}")])
-    return onnx.compose.merge_models(joined, last, [(f"model/{net.output_name}", "end/raw")], outputs=["scores"])
+    return onnx.compose.merge_models(joined, last, [("model.output", "end/raw")])
+
+
+def _with_free_batch(model: onnx.ModelProto, net: OnnxNet, classes: int) -> onnx.ModelProto:
+    """Make the graph take `model.input` of any batch size and give `model.output`, float (batch, classes)."""
+    node, value, graph = onnx.helper.make_node, onnx.helper.make_tensor_value_info, model.graph
+    takes, gives = f"model/{net.input_name}", f"model/{net.output_name}"
+    dtype = next(given for given in graph.input if given.name == takes).type.tensor_type.elem_type
+    if net.batch:  # scan over the images, filling the graph's fixed batch with copies of each
+        body = [
+            node("Constant", [], ["model.shape"], value_ints=[net.batch, 1, 1, 1]),
+            node("Expand", ["model.image", "model.shape"], [takes]),
+            *graph.node,
+            node("Constant", [], ["model.first"], value_int=0),
+            node("Gather", [gives, "model.first"], ["model.row"]),
+            node("Cast", ["model.row"], ["model.scores"], to=FLOAT),
+        ]
+        step = onnx.helper.make_graph(
+            body, "one image", [value("model.image", dtype, None)], [value("model.scores", FLOAT, None)]
+        )
+        nodes = [node("Scan", ["model.input"], ["model.floats"], body=step, num_scan_inputs=1)]
+    else:
+        nodes = [
+            node("Identity", ["model.input"], [takes]),
+            *graph.node,
+            node("Cast", [gives], ["model.floats"], to=FLOAT),
+        ]
+    nodes.append(node("Flatten", ["model.floats"], ["model.output"]))
+    ends = [value("model.input", dtype, [None] * 4)], [value("model.output", FLOAT, [None, classes])]
+    whole = onnx.helper.make_graph(nodes, "model", *ends, graph.initializer)
+    return onnx.helper.make_model(whole, opset_imports=model.opset_import, functions=model.functions)
 
 
 class _Calling(nn.Module):

@@ -72,7 +72,7 @@ def _rebuild(build: Callable[[], Net], contents: Contents) -> Net:
     with torch.device("meta"):  # a header that asks for a huge network allocates nothing
         net = build()
     net = with_weights(net, contents.tensors, contents.path)
-    return net.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+    return net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def classifier_from(contents: Contents) -> Classifier:

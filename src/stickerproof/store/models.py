@@ -103,7 +103,7 @@ def _open(model: ModelLike, weights: PathLike | None) -> nn.Module:
             raise UsageError("lisa-cnn is an architecture; give its weights with --weights FILE")
         tensors = _read_weights(Path(weights))
         net = with_weights(LisaCNN(len(tensors.get("dense.bias", range(18)))), tensors, weights)
-        return net.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+        return net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     if isinstance(model, nn.Module) or (names_code(name) and not name.startswith("hf:")):
         with blaming(name, "cannot build the model"):
             built = model if isinstance(model, nn.Module) else import_callable(name)()
