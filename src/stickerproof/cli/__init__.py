@@ -49,6 +49,6 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         with showing(progress_bars):
             app(arguments, prog_name="stickerproof")
-    except StickerproofError as error:
+    except (StickerproofError, OSError) as error:
         complain(str(error))
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -44,7 +44,12 @@ def progress_bars(items: Iterable[Any], description: str, total: int) -> Iterato
         from rich.progress import track
 
         yield from track(
-            items, f"{escape(printable(description)):<32}", total, console=Console(stderr=True), refresh_per_second=2
+            items,
+            f"{escape(printable(description)):<32}",
+            total,
+            console=Console(stderr=True),
+            refresh_per_second=2,
+            transient=True,
         )
         return
     due = time.monotonic() + 3

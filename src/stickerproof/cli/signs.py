@@ -25,9 +25,9 @@ def design(
         str | None, Option(help="double-masking or majority. [default: majority only for several patches]")
     ] = None,
     size: Annotated[
-        int | None, Option(help="The classifier's input size. [default: 32, or 64 for several patches]")
+        int | None, Option(help="The classifier's input size. [default: 32, or 96 for several patches]")
     ] = None,
-    grid: Annotated[int | None, Option(help="Cells across a sign. [default: half the size]")] = None,
+    grid: Annotated[int | None, Option(help="Cells across a sign. [default: 16, or 3/8 of a larger size]")] = None,
     freedom: Annotated[
         float, Option(help="The largest colour distance (CIE76) of a cell from the sign's own colour.")
     ] = 30,

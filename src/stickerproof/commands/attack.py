@@ -96,6 +96,10 @@ def attack(
         raise UsageError(
             f"{len(pairs):,} pairs are more than the limit of {MAX_PAIRS:,}; choose some with --source and --target"
         )
+    if output and Path(output, "photos").resolve() in (origin := Path(dataset.origin).resolve(), *origin.parents):
+        raise UsageError(
+            f"{dataset.origin}: attacked photos would be written among these; choose another output folder"
+        )
     folder = output_folder(output) if output else None
 
     with open_jobs(folder, scheduler) as jobs:

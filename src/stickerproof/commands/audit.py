@@ -15,7 +15,7 @@ from stickerproof.evaluation.campaign import class_indices
 from stickerproof.evaluation.jobs import open_jobs
 from stickerproof.evaluation.results import Audit, as_json
 from stickerproof.evaluation.sanity import check_accuracy
-from stickerproof.files import PathLike, output_folder, write, write_json
+from stickerproof.files import PathLike, output_file, output_folder, write, write_json
 from stickerproof.report import figures
 from stickerproof.report.pages import page
 from stickerproof.scene.bank import MaskBank
@@ -29,6 +29,7 @@ from stickerproof.training.restorers import train_restorer
 from stickerproof.training.stand_in import with_gradient
 
 FITTED = "restorer"  # the name of the defence that an audit fits itself
+RESTORER_FILE = "restorer.safetensors"
 PAPER_DEFENSES = ("oracle-remapt", "oracle-reconst", "reconst-seq-rank3", "nol-reconst-par100-sf")
 
 
@@ -71,6 +72,8 @@ def audit(
     )
     check_accuracy(model, dataset.test)
     folder = output_folder(output) if output else None
+    if folder and None in wanted:
+        output_file(folder / RESTORER_FILE, ".safetensors", model.file, *defenses)
 
     with open_jobs(folder, scheduler) as jobs:
         budget = Budget(min(1, settings.effort), checkpoints=jobs.folder)
@@ -85,12 +88,13 @@ def audit(
             restorer = train_restorer(smooth, dataset.train, faces.masks, settings.threat, budget, dice)
             fitted = recipe_for(restorer)
             if folder:
-                save(restorer, folder / "restorer.safetensors")
-                fitted = replace(fitted, name=str(folder / "restorer.safetensors"))
+                save(restorer, folder / RESTORER_FILE)
+                fitted = replace(fitted, name=str(folder / RESTORER_FILE))
         recipes = _named_apart([found for recipe in wanted if (found := recipe or fitted)])
         if not masks and any(recipe.needs_bank for recipe in recipes):
             masks = auditor.estimate_bank()
-            if folder:
+            recipes = [recipe for recipe in recipes if masks or not recipe.needs_bank]
+            if masks and folder:
                 save(masks, bank_file := folder / "bank.safetensors")
         result = auditor.run(recipes, masks, own_photos, model.origin)
 

@@ -11,9 +11,9 @@ import torch
 
 from stickerproof.commands.deploy import defend
 from stickerproof.compute import chunk_size
+from stickerproof.data.datasets import match_labels
 from stickerproof.data.images import Box, Size, find_images, read_pixels
 from stickerproof.data.layouts import is_labelled, list_records
-from stickerproof.data.names import find_classes
 from stickerproof.data.photos import numbered
 from stickerproof.data.tables import read_table
 from stickerproof.data.tensors import from_pixels
@@ -87,22 +87,18 @@ def certify(model: ModelLike, data: PathLike, *, defense: DefenseLike | None = N
         )
     records = list_records(Path(data)) if is_labelled(Path(data)) else []
     records = [record for record in records if record.split == "test"] or records
+    known = match_labels(records, defended.classes)
     images = [(str(record.path), record.box) for record in records] if records else list(_images_in([data]))
     answers = list(track(_answers(defended, images, prove=True), "Certifying", len(images)))
 
     accuracy = certified = None
-    known = find_classes((record.label for record in records), defended.classes)
     if known:
-        scored = [
-            (record, answer)
-            for record, answer in zip(records, answers, strict=True)
-            if record.label in known and not answer.error
-        ]
+        scored = [(record, answer) for record, answer in zip(records, answers, strict=True) if not answer.error]
         tracks = numbered(record.track or record.path for record, _ in scored)
         right = torch.tensor(
-            [answer.label == defended.classes[known[record.label]] for record, answer in scored], dtype=torch.bool
-        )
-        proved = torch.tensor([answer.certified for _, answer in scored], dtype=torch.bool)
+            [answer.label == defended.classes[known[record.label]] for record, answer in scored]
+        ).bool()
+        proved = torch.tensor([answer.certified for _, answer in scored]).bool()
         accuracy, certified = rate(right, tracks), rate(right & proved, tracks)
     return Certification(defended.guarantee, accuracy, certified, getattr(defended, "box_shares", {}), answers)
 

@@ -62,13 +62,13 @@ def design(
     device: str = "cpu",
 ) -> DesignResult:
     """Redesign the US signs, or a folder of artwork, against `patches` squares on `patch` of the mean face."""
-    size = size or (32 if patches == 1 else 64)
+    size = size or (32 if patches == 1 else 96)
     brief = Brief(
         patch,
         patches,
         rule or ("double-masking" if patches == 1 else "majority"),
         size,
-        grid or size // 2,
+        grid or max(min(16, size), 3 * size // 8),
         freedom,
         ablation,
     )

@@ -32,14 +32,20 @@ class Dataset:
         return replace(self, train=self.train.to(device), test=self.test.to(device))
 
 
-def read_photos(records: Sequence[Record], size: Size, classes: Sequence[str]) -> Photos:
-    """Read every record at `size`. Each label must name one of `classes`."""
+def match_labels(records: Sequence[Record], classes: Sequence[str]) -> dict[str, int]:
+    """Index each record's label among `classes`, refusing any that is not there."""
     indices = find_classes((record.label for record in records), classes)
     if unknown := {record.label: record.path for record in records if record.label not in indices}:
         raise StickerproofError(
             f"{next(iter(unknown.values()))}: the model has no class {listing(unknown, 5)}; "
             f"its classes are: {listing(classes)}"
         )
+    return indices
+
+
+def read_photos(records: Sequence[Record], size: Size, classes: Sequence[str]) -> Photos:
+    """Read every record at `size`."""
+    indices = match_labels(records, classes)
     pixels = [read_pixels(r.path, size, r.box)[0] for r in track(records, "Reading photos", len(records))]
     return Photos(
         torch.from_numpy(np.stack(pixels)).permute(0, 3, 1, 2).contiguous(),

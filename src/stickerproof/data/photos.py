@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 import torch
 from torch import Tensor
 
-from stickerproof.compute import Dice
+from stickerproof.compute import Dice, in_chunks
 from stickerproof.data.images import Size
+from stickerproof.data.tensors import resize, to_bytes
 
 TEST_SHARE = 0.25
 
@@ -45,6 +46,9 @@ class Photos:
 
     def to(self, device: torch.device) -> "Photos":
         return Photos(self.pixels.to(device), self.labels.to(device), self.tracks.to(device), self.classes)
+
+    def resized(self, size: Size) -> "Photos":
+        return replace(self, pixels=in_chunks(lambda pixels: to_bytes(resize(pixels / 255, size)), self.pixels))
 
     def spread(self, count: int, dice: Dice) -> "Photos":
         """Pick up to `count` photos, taking classes in turn and, within a class, tracks in turn."""

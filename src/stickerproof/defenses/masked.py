@@ -1,5 +1,6 @@
 """Mask, repair and vote: the defences of Zhao and Stamm, section 5, as a product of parts."""
 
+import itertools
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -14,6 +15,9 @@ from stickerproof.models.classifier import Classifier, Defended, Explanation
 
 # From log-probabilities (batch, views, classes) and which views exist (batch, views, 1), to (batch, classes).
 Fusion: TypeAlias = Callable[[Tensor, Tensor], Tensor]
+
+ROUNDS = (8, 14, 24, 40, 64, 128, 256, 512)  # masks seen, when a vote may stop
+STANDARD_ERRORS = 3
 
 
 def softmax_fusion(scores: Tensor, present: Tensor) -> Tensor:
@@ -32,26 +36,53 @@ def majority_vote(scores: Tensor, present: Tensor) -> Tensor:
 FUSIONS: dict[str, Fusion] = {"mv": majority_vote, "sf": softmax_fusion}
 
 
-class Masked(Defended):
-    """With a `fusion`, repairs each mask on its own copy and fuses the answers; without, one after another (eq. 5)."""
+def is_settled(fusion: Fusion, views: Tensor, total: int) -> Tensor:
+    """Whether the leader of the (batch, seen, classes) views so far will all but surely lead among all `total`."""
+    seen, alone = views.shape[1], views.flatten(0, 1)[:, None]
+    ballots = fusion(alone, torch.ones_like(alone[..., :1], dtype=torch.bool)).exp().view_as(views)
+    leader = ballots.sum(1, keepdim=True).argmax(2, keepdim=True)
+    leads = ballots.take_along_dim(leader, 2) - ballots
+    # One imagined dissenter keeps a short unanimous run from looking certain.
+    error = ((leads.var(1) + 1 / seen) / seen * (1 - seen / total)).sqrt()
+    return (leads.mean(1) > STANDARD_ERRORS * error).scatter(1, leader[:, 0], True).all(1)
 
-    def __init__(self, model: Classifier, selector: Selector, repair: Repair, fusion: Fusion | None = None) -> None:
+
+class Masked(Defended):
+    """With a `fusion`, repairs each mask on its own copy and fuses the answers; without, one after another (eq. 5).
+
+    `settles` is for masks that are a random sample: an image's vote then stops once its outcome is clear.
+    """
+
+    def __init__(
+        self, model: Classifier, selector: Selector, repair: Repair, fusion: Fusion | None = None, settles: bool = False
+    ) -> None:
         super().__init__(model)
         self.selector, self.repair, self.fusion = selector.to(model.device), repair, fusion
+        self.rounds = [*(end for end in ROUNDS if settles and end < selector.count), selector.count]
         self.passes = model.passes * (selector.count + 1)
 
     def scores(self, images: Tensor, sources: Tensor | None = None) -> Tensor:
         """Score images; `sources` are their true classes, which only Gtd(k) reads."""
         told = [] if sources is None else [sources]
-        return in_chunks(self._scores, images, *told, copies=self.selector.count if self.fusion else 1)
+        return in_chunks(self._scores, images, *told, copies=self.rounds[0] if self.fusion else 1)
 
     def _scores(self, images: Tensor, sources: Tensor | None = None) -> Tensor:
         masks = self.selector(self.model, images, sources)
         if self.fusion is None:
             return self.model.scores(self._in_sequence(images, masks))
-        present = masks.flatten(2).any(2, keepdim=True)
+        views = images.new_zeros(*masks.shape[:2], len(self.classes))
+        present = torch.zeros_like(views[..., :1], dtype=torch.bool)
+        undecided = torch.arange(len(images), device=images.device)
+        for start, end in itertools.pairwise([0, *self.rounds]):
+            if start:
+                undecided = undecided[~is_settled(self.fusion, views[undecided, :start].detach(), masks.shape[1])]
+                if not len(undecided):
+                    break
+            chosen = masks[undecided, start:end]
+            views[undecided, start:end] = self.views(images[undecided], chosen)
+            present[undecided, start:end] = chosen.flatten(2).any(2, keepdim=True)
         present[:, 0] = True  # with no mask at all, the image itself is the one view
-        return self.fusion(self.views(images, masks), present)
+        return self.fusion(views, present)
 
     def views(self, images: Tensor, masks: Tensor) -> Tensor:
         """Score each image under each of its masks, (batch, k, classes)."""

@@ -76,7 +76,7 @@ def _blind(name: str, spread: str, repair: str, mode: str, count: str, fusion: s
 
     def build(model: Classifier, bank: MaskBank | None, dice: Dice) -> Classifier:
         masks = random_windows(int(count), side, share, spread == "ol", dice.fork("windows"))
-        return Masked(model, Fixed(masks, model), REPAIRS[repair], FUSIONS.get(fusion))
+        return Masked(model, Fixed(masks, model), REPAIRS[repair], FUSIONS.get(fusion), settles=True)
 
     return Recipe(name, title + (f", w = {side}, ratio {share:g}" if window or ratio else ""), build)
 

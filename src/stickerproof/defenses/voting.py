@@ -47,7 +47,7 @@ class Ablations(nn.Module):
 
 
 class Voting(Classifier):
-    """`voters` maps images to log-beliefs (batch, classes, rows, columns), each from one `window` of pixels."""
+    """`voters` maps images to log-probabilities (batch, classes, rows, columns), each from one `window` of pixels."""
 
     def __init__(
         self, voters: nn.Module, window: Size, classes: Sequence[str], size: Size, guarantee: Guarantee

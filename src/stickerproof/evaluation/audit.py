@@ -76,11 +76,12 @@ class Auditor:
         )
         self.attackers_photos, self.defenders_photos = self.data.train.divide(DEFENDERS_TRACKS, self.dice.fork("sides"))
 
-    def estimate_bank(self) -> MaskBank:
+    def estimate_bank(self) -> MaskBank | None:
         """The defender's own run of the attack, on training tracks that the attacker never sees."""
         photos = self.defenders_photos
         if not len(photos):
-            raise UsageError("a semi-blind defence needs two training tracks of a class: one for each side")
+            self.notes.append("The semi-blind defences were left out: they need two training tracks of a class.")
+            return None
         every = campaigns.all_pairs(self.data.train, [], [])
         every = every[torch.isin(every[:, 0], photos.labels)]
         pairs = campaigns.likeliest_pairs(self.model, photos, every, MOST_BANK_PAIRS)

@@ -10,7 +10,7 @@ from torch import Tensor
 from stickerproof.attacks.shapes import SHAPES, survives_boxes, survives_shape, survives_transplant
 from stickerproof.compute import Dice
 from stickerproof.data.photos import Photos
-from stickerproof.data.tensors import resize, to_bytes
+from stickerproof.data.tensors import to_bytes
 from stickerproof.defenses.certificates import Certifies
 from stickerproof.evaluation.jobs import Jobs, Outcome
 from stickerproof.evaluation.rates import Rate, rate
@@ -59,15 +59,15 @@ class Views:
 
 
 def take_views(signs: Signs, side: int, count: int, monochrome: bool, dice: Dice) -> Views:
-    """Photograph at each width from `side` up, in 8 bits, then shrink to `side` as a file would be."""
-    widths = [width for width in SIGN_WIDTHS if width >= side] or [side]
+    """Photograph at each width from `side` (or 64) up, in 8 bits, then resize to `side` as a file would be."""
+    widths = [width for width in SIGN_WIDTHS if width >= min(side, 64)]
     each = math.ceil(count / len(widths) / len(signs.names)) * len(signs.names)
     parts = []
     for width in widths:
         seen = replace(signs, rgba=fit_to(signs.rgba, (min(2 * width, ARTWORK_SIDE),) * 2))
         camera = Camera(pixels=(width, width), monochrome=monochrome)
         taken = render(seen, signs.names, each, width, camera, dice.fork("views", width, monochrome))
-        parts.append(replace(taken, pixels=to_bytes(resize(taken.images, (side, side)))))
+        parts.append(taken.resized((side, side)))
     return Views(sum(parts[1:], parts[0]), torch.tensor(widths, device=dice.device).repeat_interleave(each))
 
 

@@ -12,7 +12,6 @@ from stickerproof.compute import Dice
 from stickerproof.data.datasets import Dataset
 from stickerproof.data.names import find_classes
 from stickerproof.data.photos import Photos
-from stickerproof.data.tensors import resize, to_bytes
 from stickerproof.defenses.names import parse
 from stickerproof.errors import StickerproofError, listing
 from stickerproof.evaluation import campaign as campaigns
@@ -164,7 +163,7 @@ def close_ups(model: Classifier, dice: Dice) -> tuple[Photos, Photos, Photos]:
         photos = render(
             signs, model.classes, each * len(signs.names), CLOSE_UP, replace(STUDIO, yaw=yaw), dice.fork(purpose, yaw)
         )
-        return replace(photos, pixels=to_bytes(resize(photos.images, model.size)))
+        return photos.resized(model.size)
 
     turned = [take("clean", 1, (yaw, yaw)) for yaw in range(-50, 51, 10)]
     return take("fitting", 18, (-50, 50)), sum(turned[1:], turned[0]), take("front", 6, (0, 0))

@@ -58,7 +58,7 @@ def rate(outcomes: Tensor, tracks: Tensor, weights: Tensor | None = None) -> Rat
 def equal_groups(groups: Tensor) -> Tensor:
     """Weights that give every group, such as a pair of classes, the same say."""
     _, inverse, counts = groups.unique(return_inverse=True, return_counts=True)
-    return 1 / (counts[inverse].double().cpu() * len(counts))
+    return 1 / (counts[inverse].cpu().double() * len(counts))
 
 
 def drop(before: Tensor, after: Tensor, tracks: Tensor) -> Rate:

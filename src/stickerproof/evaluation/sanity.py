@@ -36,7 +36,7 @@ def check_accuracy(model: Classifier, photos: Photos) -> None:
     chance = 1 / (present if present > 1 else len(model.classes))
 
     def accuracy(images: Tensor) -> float:
-        return float(equal_groups(photos.labels) @ (model.predict(images) == photos.labels).double().cpu())
+        return float(equal_groups(photos.labels) @ (model.predict(images) == photos.labels).cpu().double())
 
     enough = chance + NEAR_CHANCE * (1 - chance)
     if (found := accuracy(photos.images)) > enough:

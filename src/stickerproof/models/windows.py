@@ -14,7 +14,6 @@ FAINT = 0.12  # a typical step of the pattern, in log brightness
 class WindowNet(nn.Module):
     """Gives log-probabilities (batch, classes, rows, columns), each from one `window` of pixels and its place alone.
 
-    What they lack of summing to 1 is the window's wish to abstain, because it sees something foreign.
     Nothing here may look at the whole image, not even to normalise it: that would void every certificate.
     A window as long as the image makes columns or rows.
     """
@@ -27,7 +26,7 @@ class WindowNet(nn.Module):
         self.filters = nn.Conv2d(8, width, (window[0] - 1, window[1] - 1), bias=False)
         self.places = nn.Parameter(torch.zeros(1, width, 8, 8))
         self.head = nn.Sequential(
-            nn.ReLU(), conv(width, width, kernel=1), conv(width, width, kernel=1), nn.Conv2d(width, classes + 1, 1)
+            nn.ReLU(), conv(width, width, kernel=1), conv(width, width, kernel=1), nn.Conv2d(width, classes, 1)
         )
 
     def forward(self, images: Tensor, stride: int = 1, start: Size = (0, 0)) -> Tensor:
@@ -48,4 +47,4 @@ class WindowNet(nn.Module):
             logits: Tensor = self.head(
                 seen + channels_last(places[..., start[0] :: stride, start[1] :: stride]).to(seen.dtype)
             )
-        return logits.float().log_softmax(1)[:, :-1]
+        return logits.float().log_softmax(1)

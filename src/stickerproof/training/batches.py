@@ -9,7 +9,7 @@ from stickerproof.compute import Dice
 from stickerproof.data.images import Size
 from stickerproof.data.names import find_classes
 from stickerproof.data.photos import Photos
-from stickerproof.data.tensors import luminance, resize
+from stickerproof.data.tensors import luminance
 from stickerproof.scene.artwork import us_signs
 from stickerproof.scene.camera import Camera, render
 from stickerproof.scene.optics import blur, sample, smooth_noise, turned_grid
@@ -58,8 +58,7 @@ def _renders_like(photos: Photos, dice: Dice) -> Photos | None:
     kept = [index for index, name in enumerate(signs.names) if known.get(name) in present]
     signs = replace(signs[kept], names=[photos.classes[known[signs.names[index]]] for index in kept])
     count = min(RENDERS_PER_SIGN * len(kept), 4 * len(photos))
-    renders = render(signs, photos.classes, count, side, Camera(yaw=(-35, 35)), dice)
-    return Photos(resize(renders.pixels, photos.size), renders.labels, renders.tracks, photos.classes)
+    return render(signs, photos.classes, count, side, Camera(yaw=(-35, 35)), dice).resized(photos.size)
 
 
 def reframe(count: int, size: Size, dice: Dice) -> Tensor:

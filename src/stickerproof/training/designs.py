@@ -1,9 +1,7 @@
 """RED: learn each class's pattern together with a classifier, from ablated views of clean signs."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -11,7 +9,6 @@ from PIL import Image
 from torch import Tensor
 
 from stickerproof.attacks.search import UNTARGETED, margins
-from stickerproof.attacks.shapes import shape_covers
 from stickerproof.compute import Dice
 from stickerproof.data.images import Size
 from stickerproof.defenses.certificates import Guarantee, box_for
@@ -20,10 +17,8 @@ from stickerproof.errors import UsageError
 from stickerproof.models.windows import WindowNet
 from stickerproof.scene.artwork import Signs
 from stickerproof.scene.camera import Camera
-from stickerproof.scene.faces import GRID
 from stickerproof.scene.pattern import Pattern, paint, signs_of
 from stickerproof.scene.regions import Artwork
-from stickerproof.scene.stickers import fit_to, observe
 from stickerproof.training.loop import Budget, Task, fit
 
 STEPS = 3000
@@ -33,9 +28,7 @@ PATTERN_PHASE = 0.7  # after this share of training the signs are fixed, and ste
 MASK_PAIRS = 48
 WINDOW = 5
 ABLATIONS = ("windows", "columns", "rows")
-MONOCHROME = 0.6
-SPOILED, SPOILED_AREA, OUTVOTED = 0.25, 0.18, 0.5
-ATTACK_STEPS = (0.4, 0.3, 0.2)
+MONOCHROME = {"double-masking": 0.6, "majority": 0.3}  # of the views; a margin needs colour to be wide enough
 
 
 @dataclass(frozen=True)
@@ -52,7 +45,6 @@ class Brief:
     grid: int = 16
     freedom: float = 30
     ablation: str = "windows"
-    hardened: bool = True
 
     def __post_init__(self) -> None:
         if not (self.patch > 0 and self.patches >= 1 and self.patch * self.patches <= 0.5):
@@ -83,14 +75,16 @@ class Design:
 class Designing(Task):
     description = "Designing the signs"
 
-    def __init__(self, pattern: Pattern, model: Voting, learns_pattern: bool, hardened: bool) -> None:
+    def __init__(self, pattern: Pattern, model: Voting, learns_pattern: bool) -> None:
         super().__init__()
         assert isinstance(model.voters, WindowNet)
-        self.pattern, self.model, self.learns_pattern, self.hardened = pattern, model, learns_pattern, hardened
+        self.pattern, self.model, self.learns_pattern = pattern, model, learns_pattern
         self.boosts = {"pattern.cells": PATTERN_RATE, "model.voters.places": 5}
         self.margins, self.side = model.voters.margins, model.size[0]
         self.stride = 2 if self.side < 64 else 3
-        self.camera = Camera(pixels=(min(0.85 * self.side, 56), 3 * self.side), monochrome=MONOCHROME)
+        self.camera = Camera(
+            pixels=(min(0.85 * self.side, 56), 3 * self.side), monochrome=MONOCHROME[model.guarantee.rule]
+        )
 
     def loss(self, dice: Dice, done: float) -> Tensor:
         classes, batch = len(self.model.classes), max(16, BATCH * 32**2 // self.side**2)
@@ -98,29 +92,11 @@ class Designing(Task):
         with torch.set_grad_enabled(self.learns_pattern and done < PATTERN_PHASE):
             images = self.camera.photograph(self.pattern.signs(printing=dice), labels, self.side, dice)
         top, left = (int(dice.integers(self.stride)) * (margin > 0) for margin in self.margins)
-        voters = partial(self.model.voters, stride=self.stride, start=(top, left))
-        spoiled = round(batch * SPOILED) if self.hardened and done > 0.1 else 0
-        if spoiled:
-            self.model.eval()
-            stuck = self._scatter_stickers(voters, images[:spoiled].detach(), labels[:spoiled], dice)
-            changed = ((stuck - images[:spoiled]).abs().amax(1, keepdim=True) > 0.03).float()
-            touched = F.max_pool2d(changed, WINDOW, 1, WINDOW // 2)[..., top :: self.stride, left :: self.stride]
-            images = torch.cat([stuck, images[spoiled:]])
-        self.model.train()
-        scores = voters(images)
-
-        right = scores.take_along_dim(labels.view(-1, 1, 1, 1), 1)
-        ablated = -right[spoiled:].mean()  # the paper's loss
+        scores = self.model.voters.train()(images, self.stride, (top, left))
+        ablated = -scores.take_along_dim(labels.view(-1, 1, 1, 1), 1).mean()  # the paper's loss
         if self.model.guarantee.rule == "majority":
             return 0.5 * ablated + self._short_margin(scores, labels)
-        outvoted = 0
-        if spoiled:
-            beliefs = scores[:spoiled].exp()
-            wrong = beliefs.sum(1, keepdim=True) - right[:spoiled].exp()
-            outvoted = (
-                _outvoted(beliefs.sum((2, 3)), labels[:spoiled]).mean() - ((1.001 - wrong).log() * touched).mean()
-            )
-        return ablated + self._worst_masks(scores[spoiled:], labels[spoiled:], top, left, dice) + OUTVOTED * outvoted
+        return ablated + self._worst_masks(scores, labels, top, left, dice)
 
     def _short_margin(self, scores: Tensor, labels: Tensor) -> Tensor:
         """The boxes both take votes and cast them, so the lead must be twice their reach."""
@@ -138,32 +114,9 @@ class Designing(Task):
             _mostly_outer(columns[:, left :: self.stride], dice),
         )
         kept = (1 - rows[..., None] * columns[..., None, :]).prod(0).flatten(1)
-        losses = _outvoted(scores.exp().flatten(2) @ kept.T, labels[:, None].expand(-1, MASK_PAIRS))
+        totals = scores.exp().flatten(2) @ kept.T
+        losses = F.cross_entropy(3 * (totals + 0.05).log(), labels[:, None].expand(-1, MASK_PAIRS), reduction="none")
         return losses.topk(MASK_PAIRS // 8).values.mean()
-
-    def _scatter_stickers(
-        self, voters: Callable[[Tensor], Tensor], images: Tensor, labels: Tensor, dice: Dice
-    ) -> Tensor:
-        """Stickers too spread out for any box, painted against the vote.
-
-        No certificate covers these, so training must.
-        """
-        faces = fit_to(self.pattern.original.rgba[labels, 3:], (GRID, GRID))[:, 0] > 0.5
-        shape = "grid of strips" if dice.chance(0.7) else "four stickers"
-        cover = fit_to(shape_covers(shape, faces, SPOILED_AREA, dice), self.model.size)
-        scene = observe(images.detach(), faces, dice, sigma=dice.uniform(0, 0.5, len(labels)))
-        paper = dice.uniform(0, 1, *images.shape)
-        for step in ATTACK_STEPS:
-            totals = voters(scene.stick(torch.cat([paper.requires_grad_() * cover, cover], 1))).exp().sum((2, 3))
-            (gradient,) = torch.autograd.grad(
-                margins(totals.log(), labels, torch.full_like(labels, UNTARGETED)).sum(), paper
-            )
-            paper = (paper.detach() - step * gradient.sign()).clamp(0, 1)
-        return replace(scene, images=images).stick(torch.cat([paper * cover, cover], 1))
-
-
-def _outvoted(totals: Tensor, labels: Tensor) -> Tensor:
-    return F.cross_entropy(3 * (totals + 0.05).log(), labels, reduction="none")
 
 
 def _mostly_outer(intervals: Tensor, dice: Dice) -> Tensor:
@@ -184,9 +137,7 @@ def train_design(artworks: list[Artwork], brief: Brief, budget: Budget, dice: Di
     model = Voting(net, net.window, [art.name for art in artworks], size, guarantee)
     model.face_shares = faces.tolist()
     fit(
-        Designing(
-            cells, model, pattern == "learned" and brief.freedom > 0, brief.hardened and brief.rule != "majority"
-        ),
+        Designing(cells, model, pattern == "learned" and brief.freedom > 0),
         STEPS,
         budget,
         dice.fork("design"),

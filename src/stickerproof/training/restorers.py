@@ -6,7 +6,6 @@ from torch import Tensor
 
 from stickerproof.compute import Dice, in_chunks
 from stickerproof.data.photos import Photos
-from stickerproof.data.tensors import resize
 from stickerproof.models.architectures import SignNet
 from stickerproof.models.classifier import Classifier
 from stickerproof.models.restorer import Restorer
@@ -62,7 +61,7 @@ def train_restorer(
         fitting, held_out = photos.divide(0.25, dice.fork("held out"))
     model = with_gradient(model, photos, faces, threat, budget.part(0.1), dice)
     side = SignNet.side_for(model.size)
-    small = Photos(resize(fitting.pixels, (side, side)), fitting.labels, fitting.tracks, fitting.classes)
+    small = fitting.resized((side, side))
     reader = train_robust(small, faces, threat, budget.part(0.6, READER_EFFORT), dice).net
     assert isinstance(reader, SignNet)
     with dice.fork("painter").as_global():

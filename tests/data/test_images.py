@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from stickerproof import StickerproofError
+from stickerproof.data import images
+from stickerproof.data.images import find_images, read_pixels
+from stickerproof.data.tensors import from_pixels, resize, to_pixels
+
+
+@pytest.fixture
+def picture(photos):
+    """A colour render that is not square, so that a wrong rotation shows."""
+    colourful = (photos.images.amax(1) - photos.images.amin(1)).mean((1, 2)).argmax()
+    return Image.fromarray(to_pixels(photos.images[colourful])).resize((96, 64))
+
+
+def turned(picture, path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    picture.rotate(90, expand=True).save(path, exif=exif, quality=98)
+
+
+FORMS = {
+    "turned.JPG": turned,
+    "turned.png": turned,
+    "phone.heic": lambda picture, path: picture.save(path, quality=95),
+    "web.webp": lambda picture, path: picture.save(path, lossless=True),
+    "plain.ppm": Image.Image.save,
+    "scan.tiff": Image.Image.save,
+    "old.bmp": Image.Image.save,
+    "print.jpg": lambda picture, path: picture.convert("CMYK").save(path, quality=98),
+    "palette.png": lambda picture, path: picture.quantize(256).save(path),
+    "alpha.png": lambda picture, path: picture.convert("RGBA").save(path),
+    "misnamed.png": lambda picture, path: picture.save(path, "JPEG", quality=98),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_ordinary_form_gives_the_clean_files_result(name, picture, model, tmp_path):
+    picture.save(tmp_path / "clean.png")
+    FORMS[name](picture, tmp_path / name)
+    (clean, _), (other, size) = (read_pixels(tmp_path / file, (32, 32)) for file in ("clean.png", name))
+    assert size == (64, 96)
+    assert np.abs(clean.astype(int) - other).mean() < 2
+    assert len(model.predict(from_pixels(np.stack([clean, other]))).unique()) == 1
+
+
+@pytest.mark.parametrize("name", ["deep.png", "deep.tiff", "deep.pgm"])
+def test_sixteen_bit_grey_is_scaled_not_clipped(name, picture, tmp_path):
+    grey = picture.convert("L")
+    grey.save(tmp_path / "grey.png")
+    Image.fromarray(np.asarray(grey).astype(np.uint16) * 257).save(tmp_path / name)
+    assert (read_pixels(tmp_path / name, (32, 32))[0] == read_pixels(tmp_path / "grey.png", (32, 32))[0]).all()
+
+
+def test_what_is_under_transparency_is_not_seen(tmp_path):
+    Image.new("RGBA", (8, 8), (255, 0, 0, 0)).save(tmp_path / "clear.png")
+    assert (read_pixels(tmp_path / "clear.png", (4, 4))[0] == 255).all()
+
+
+def test_tensor_resizing_agrees_with_pillow(picture):
+    ours = to_pixels(resize(from_pixels(np.asarray(picture)[None]), (32, 32)))[0]
+    assert np.abs(ours.astype(int) - np.asarray(picture.resize((32, 32), Image.Resampling.BILINEAR))).max() <= 1
+
+
+def test_bad_files_are_named_with_the_cause(picture, tmp_path, monkeypatch):
+    picture.save(tmp_path / "whole.png")
+    (tmp_path / "cut.png").write_bytes((tmp_path / "whole.png").read_bytes()[:200])
+    (tmp_path / "script.png").write_text("%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n")
+    for name, cause in {"cut.png": "truncated", "script.png": "not an image", "absent.png": "No such file"}.items():
+        with pytest.raises(StickerproofError, match=f"{name}.*{cause}"):
+            read_pixels(tmp_path / name, (8, 8))
+    monkeypatch.setattr(images, "MAX_PIXELS", 1000)
+    with pytest.raises(StickerproofError, match="limit of 1,000 pixels"):
+        read_pixels(tmp_path / "whole.png", (8, 8))
+
+
+def test_strays_and_link_loops_are_passed_over(tmp_path):
+    (tmp_path / "__MACOSX").mkdir()
+    for name in (".DS_Store", "._x.png", "Thumbs.db", "__MACOSX/y.png", "x.PNG"):
+        (tmp_path / name).touch()
+    (tmp_path / "loop").symlink_to(tmp_path)
+    assert list(find_images(tmp_path)) == [str(tmp_path / "x.PNG")]
+
+
+def test_bytes_survive_the_round_trip():
+    pixels = np.arange(256, dtype=np.uint8).reshape(1, 16, 16, 1).repeat(3, 3)
+    assert from_pixels(pixels).dtype == torch.float32
+    assert (to_pixels(from_pixels(pixels)) == pixels).all()

@@ -1,0 +1,78 @@
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+
+import stickerproof as sp
+from stickerproof.compute import Dice
+from stickerproof.data.datasets import read_dataset
+from stickerproof.evaluation.audit import Auditor, Plan
+from stickerproof.evaluation.campaign import sample_pairs
+from stickerproof.evaluation.jobs import Jobs
+from stickerproof.scene.faces import faces_of
+
+QUICK = {"effort": 0.1, "pairs": 4, "adaptive": 0}
+
+
+def test_an_oracle_is_never_recommended_and_none_may_help(model, folder, tmp_path):
+    result = sp.audit(
+        model, folder, tmp_path, defenses=["oracle-reconst", lambda model: model, lambda model: model], **QUICK
+    )
+    assert [row.deployable for row in result.defenses] == [False, True, True]
+    assert len({row.name for row in result.defenses}) == 3
+    assert result.verdict.recommended is None
+    assert "None of the deployable" in result.verdict.advice
+    assert any("4 of 12 pairs" in note for note in result.notes)
+    stored = json.loads((tmp_path / "results.json").read_text())
+    assert (stored["format"], stored["version"], stored["ca"]["total"]) == ("audit", 1, 16)
+
+
+def test_the_verdict_rests_on_the_adaptive_attack(model, folder, restorer):
+    result = sp.audit(model, folder, defenses=[restorer, "jpeg50"], **QUICK | {"adaptive": 1})
+    best, other = result.defenses
+    assert other.adaptive is None
+    assert result.verdict.recommended == str(restorer)
+    assert result.verdict.accuracy == best.adaptive.accuracy.value > result.bare.adaptive.accuracy.value
+    assert set(best.styles) == {"graffiti", "tape", "pictures"}
+    assert best.tampering.found_at_one_percent.value > 0.7
+
+
+def test_a_users_own_attacked_photos(real, lisa_cnn, lisa):
+    result = sp.audit(
+        lisa_cnn, lisa, attacked=real / "data/rp2/attacked", defenses=["oracle-remapt", "median7"], adaptive=0
+    )
+    assert (result.u_asr.hits, result.u_asr.total, result.t_asr.value, result.simulated) == (36, 40, None, False)
+    assert [(row.name, row.dr.total) for row in result.defenses] == [("median7", 36)]
+
+
+def test_attacker_and_defender_fit_on_different_training_tracks(model, folder):
+    data = read_dataset(folder, model.size, model.classes)
+    auditor = Auditor(model, model, data, faces_of(model.classes), Plan(), Jobs(), Dice())
+    sides = [set(part.tracks.tolist()) for part in (auditor.attackers_photos, auditor.defenders_photos, data.test)]
+    assert all(sides)
+    assert sum(map(len, sides)) == len(set.union(*sides))
+
+
+def test_sampled_pairs_spread_over_the_sources():
+    assert sample_pairs((1 - torch.eye(10)).nonzero(), 20, Dice())[:, 0].bincount().tolist() == [2] * 10
+
+
+@pytest.mark.parametrize("command", [sp.audit, sp.harden])
+def test_a_misread_model_stops_the_job(command, model, folder):
+    with pytest.raises(sp.StickerproofError, match=r"near chance.*--bgr.*--input-range.*--classes"):
+        command(sp.load("bundled", classes=model.classes[1:] + model.classes[:1]), folder)
+
+
+def test_the_right_convention_is_suggested(real, lisa):
+    with pytest.raises(sp.StickerproofError, match="with --input-range 0,255 it gets"):
+        sp.audit(sp.load(real / "models/lisa-cnn.onnx", std=(255,)), lisa)
+
+
+def test_the_papers_tables_have_every_row(model, lisa_cnn, lisa, tmp_path):
+    few = replace(lisa, train=lisa.train.spread(200, Dice()), test=lisa.test.spread(48, Dice()))
+    result = sp.reproduce("multi-sticker", lisa_cnn, few, tmp_path, effort=0.01)
+    for setting in result.settings:
+        assert [len(rows) for rows in setting.tables.values()] == [4, 24, 24, 20, 4, 15]
+    assert result.settings[0].baseline["CA"].total == 66
+    assert "0.922" in (tmp_path / "report.html").read_text()

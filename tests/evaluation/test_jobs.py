@@ -1,0 +1,123 @@
+import json
+import subprocess
+import sys
+import threading
+import time
+from functools import partial
+
+import psutil
+import pytest
+import torch
+from distributed import Client, LocalCluster
+
+import stickerproof as sp
+from stickerproof.evaluation.jobs import Jobs
+from stickerproof.store.fingerprint import fingerprint
+
+AUDIT = [
+    "--effort",
+    "0.02",
+    "--adaptive",
+    "1",
+    "--adaptive-photos",
+    "8",
+    "--defense",
+    "reconst-seq-rank2",
+    "--defense",
+    "restorer",
+]
+
+
+def results_in(folder):
+    """Everything but timings, and the name of the folder."""
+    found = json.loads((folder / "results.json").read_text().replace(str(folder), "out"))
+    for row in (found["bare"], *found["defenses"]):
+        del row["milliseconds"]
+    found["verdict"]["advice"] = found["verdict"]["advice"].split("one image takes")[0]
+    return found
+
+
+def finished_jobs(folder):
+    return len(list(folder.glob(".work/*.safetensors")))
+
+
+@pytest.fixture(scope="module")
+def unbroken(folder, tmp_path_factory):
+    output = tmp_path_factory.mktemp("unbroken")
+    subprocess.run([sys.executable, "-m", "stickerproof", "audit", "bundled", folder, "-o", output, *AUDIT], check=True)
+    return output
+
+
+def test_an_audit_killed_three_times_ends_as_an_unbroken_one(folder, unbroken, tmp_path):
+    command = [sys.executable, "-m", "stickerproof", "audit", "bundled", folder, "-o", tmp_path, *AUDIT]
+    for reached in (
+        lambda: any(tmp_path.glob(".work/*.checkpoint")),
+        lambda: finished_jobs(tmp_path) >= 2,
+        lambda: finished_jobs(tmp_path) >= 12,
+    ):
+        with subprocess.Popen(command) as process:
+            while not reached() and process.poll() is None:
+                time.sleep(0.02)
+            process.kill()
+        assert not (tmp_path / "results.json").exists()
+    subprocess.run(command, check=True)
+    assert results_in(tmp_path) == results_in(unbroken)
+    assert finished_jobs(tmp_path) == finished_jobs(unbroken)
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(folder, unbroken, tmp_path, cli):
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**settings) as cluster, Client(cluster) as client:
+        workers = {
+            address: psutil.Process(pid) for address, pid in client.run(lambda: __import__("os").getpid()).items()
+        }
+        killed, done = [], threading.Event()
+
+        def kill_a_busy_worker():
+            while not killed and not done.wait(0.02):
+                for address in [address for address, tasks in client.processing().items() if tasks][:1]:
+                    workers[address].kill()
+                    killed.append(address)
+
+        killer = threading.Thread(target=kill_a_busy_worker)
+        killer.start()
+        try:
+            run = cli("audit", "bundled", folder, "-o", tmp_path, *AUDIT, "--scheduler", cluster.scheduler_address)
+        finally:
+            done.set()
+            killer.join()
+    assert (run.code, len(killed)) == (0, 1)
+    assert results_in(tmp_path) == results_in(unbroken)
+
+
+def stamped(value):
+    return {"value": value, "time": torch.tensor(time.monotonic_ns())}
+
+
+def test_only_unchanged_jobs_are_reused(tmp_path):
+    first, again, other = (
+        Jobs(tmp_path).run("", [partial(stamped, torch.tensor(value))], "cpu")[0] for value in (1, 1, 2)
+    )
+    assert first["time"] == again["time"] != other["time"]
+    assert other["value"] == 2
+
+
+def test_any_change_changes_the_fingerprint(model, photos):
+    nudged = sp.load("bundled")
+    assert fingerprint(nudged) == fingerprint(model)
+    next(nudged.parameters()).data[0, 0, 0, 0] += 1e-6
+    things = [
+        model,
+        nudged,
+        sp.load("bundled", bgr=True),
+        sp.load("bundled", classes=model.classes[::-1]),
+        photos,
+        photos[1:],
+        sp.Threat(),
+        sp.Threat(area=0.17),
+        *(sp.defend(model, name) for name in ("jpeg10", "jpeg11", "nol-remapw-seq2", "nol-remapb-seq2")),
+        sp.defend(model, "nol-remapw-seq2", seed=1),
+        lambda images: images * 2,
+        lambda images: images * 3,
+    ]
+    assert len({fingerprint(thing) for thing in things}) == len(things)

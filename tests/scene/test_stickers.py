@@ -1,0 +1,110 @@
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+from PIL import Image
+
+from stickerproof import StickerproofError, Threat, UsageError
+from stickerproof.compute import Dice
+from stickerproof.data.tensors import luminance, to_bytes
+from stickerproof.scene.artwork import us_signs
+from stickerproof.scene.camera import Camera, render
+from stickerproof.scene.faces import FILL, face_mask, faces_of
+from stickerproof.scene.optics import blur, measure_blur
+from stickerproof.scene.stickers import draw, fit_to, observe
+
+WHITE = draw(torch.tensor([[[22.0, 22, 42, 42, 1, 1, 1]]]))
+FULL = torch.ones(1, 64, 64, dtype=torch.bool)
+
+
+def test_a_rectangle_covers_exactly_its_area():
+    decal = draw(torch.tensor([[[0.0, 16, 32, 40, 1, 0, 0]]]), (4, 4))[0]
+    assert decal[3].tolist() == [[0, 1, 0.5, 0], [0, 1, 0.5, 0], [0] * 4, [0] * 4]
+    assert decal[0].equal(decal[3])
+    assert not decal[1:3].any()
+    assert fit_to(WHITE, (30, 50))[0, 3].mean() == pytest.approx(400 / 4096)
+
+
+def test_a_sticker_shares_the_photos_light_and_greyness(photos):
+    image = luminance(photos.images[:1]).expand(-1, 3, -1, -1)
+    image = image / image.max()
+    bright, dark = (observe(image * gain, FULL, Dice()).stick(WHITE)[0, :, 16, 16] for gain in (0.8, 0.2))
+    assert bright[0] > 3 * dark[0] > 0.4
+    red = observe(image, FULL, Dice()).stick(WHITE * torch.tensor([1, 0, 0, 1]).view(4, 1, 1))
+    assert (red.amax(1) - red.amin(1)).max() <= 1 / 255
+
+
+def test_a_sticker_is_as_blurred_as_its_photo(photos):
+    def steepest(image):
+        return observe(image, FULL, Dice()).place(WHITE)[0, 3].diff().abs().max()
+
+    assert steepest(blur(photos.images[:1], torch.tensor([1.5]))) < 0.6 * steepest(photos.images[:1])
+
+
+@pytest.mark.parametrize("sigma", [0.5, 0.9, 1.3])
+def test_measured_blur_is_the_cameras(sigma):
+    signs = us_signs(64)
+    images = render(
+        signs, signs.names, 48, 32, Camera(pixels=(32, 32), defocus=(sigma, sigma), motion=0), Dice(3)
+    ).images
+    assert measure_blur(images).median() == pytest.approx(math.hypot(sigma, 0.35), abs=0.15)
+
+
+def test_stickers_stay_on_the_face_and_in_eight_bits(photos):
+    images = photos.images[:1]
+    attacked = observe(images, face_mask("diamond")[None], Dice()).stick(torch.ones(1, 4, 64, 64))
+    assert attacked[..., :3, :3].equal(images[..., :3, :3])
+    assert (to_bytes(attacked) / 255).equal(attacked)
+
+
+def test_faces_by_class_then_by_option_then_by_default(tmp_path):
+    assert faces_of(["Stop", "cat"]).shapes == ["octagon", "full"]
+    assert faces_of(["Stop", "cat"], "circle").shapes == ["octagon", "circle"]
+    assert faces_of([str(number) for number in range(43)]).shapes[11:15] == [
+        "triangle",
+        "diamond",
+        "triangle-down",
+        "octagon",
+    ]
+    assert face_mask("circle").float().mean() == pytest.approx(math.pi / 4 * FILL**2, abs=0.01)
+    half = Image.new("L", (10, 10))
+    half.save(tmp_path / "none.png")
+    half.paste(255, (0, 0, 5, 10))
+    half.save(tmp_path / "half.png")
+    assert face_mask(str(tmp_path / "half.png")).sum(0).tolist() == [64] * 32 + [0] * 32
+    with pytest.raises(StickerproofError, match="marks no face"):
+        face_mask(str(tmp_path / "none.png"))
+
+
+def test_face_shapes_fit_the_built_in_artwork():
+    signs = us_signs(64)
+    drawn, outlined = signs.rgba[:, 3] > 0.5, faces_of(signs.names).masks
+    assert len(signs.names) == 16
+    assert (outlined & ~drawn).sum((1, 2)).max() < 20
+    assert (outlined.sum((1, 2)) / drawn.sum((1, 2))).min() > 0.85
+
+
+def test_the_camera_repeats_and_passes_gradients():
+    signs = us_signs(64)
+    signs = replace(signs, rgba=signs.rgba.requires_grad_())
+    labels = torch.arange(16)
+    first, again, other = (Camera(monochrome=1).photograph(signs, labels, 32, Dice(seed)) for seed in (0, 0, 1))
+    assert first.equal(again)
+    assert not first.equal(other)
+    assert (first.amax(1) - first.amin(1)).max() <= 1 / 255
+    (gradient,) = torch.autograd.grad(first.sum(), signs.rgba)
+    assert gradient.isfinite().all()
+    assert (gradient.abs().sum((1, 2, 3)) > 0).all()
+
+
+def test_a_classifier_that_saw_only_renders_reads_real_photos(model, lisa):
+    answers = [model.classes[index] for index in model.predict(lisa.test.images)]
+    right = sum(answer == lisa.test.classes[label] for answer, label in zip(answers, lisa.test.labels, strict=True))
+    assert right / len(answers) >= 0.96
+
+
+@pytest.mark.parametrize("settings", [{"stickers": 0}, {"area": 16}, {"area": math.nan}, {"colors": "red"}])
+def test_impossible_threats_are_refused(settings):
+    with pytest.raises(UsageError, match=next(iter(settings))):
+        Threat(**settings)

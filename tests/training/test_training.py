@@ -1,0 +1,107 @@
+import pytest
+import torch
+
+import stickerproof as sp
+from stickerproof.compute import Dice
+from stickerproof.data.datasets import read_dataset
+from stickerproof.models.architectures import SignNet
+from stickerproof.models.restorer import Restorer
+from stickerproof.progress import showing
+from stickerproof.scene.faces import faces_of
+from stickerproof.store.fingerprint import fingerprint
+from stickerproof.training import loop
+from stickerproof.training.loop import Budget
+from stickerproof.training.optimizer import orthogonalize
+from stickerproof.training.restorers import calibrate
+from stickerproof.training.stand_in import with_gradient
+
+
+@pytest.mark.parametrize(
+    "kind", [{"effort": 0.03}, {"robust": True, "effort": 0.006}, {"doa": True, "effort": 0.015}], ids=str
+)
+def test_each_kind_of_training_learns_and_its_file_reopens(kind, folder, tmp_path):
+    trained = sp.train(folder, tmp_path / "m.safetensors", **kind)
+    test = read_dataset(folder, (32, 32)).test
+    assert trained.classes == ["merge", "speedLimit25", "stop", "yield"]
+    assert (trained.predict(test.images) == test.labels).sum() >= 13
+    torch.testing.assert_close(sp.load(tmp_path / "m.safetensors")(test.images), trained(test.images))
+    assert [path.name for path in tmp_path.iterdir()] == ["m.safetensors"]
+
+
+def test_interrupted_training_resumes_to_the_same_weights(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+
+    def ctrl_c_at_step_five(items, description, total):
+        for index, item in enumerate(items):
+            if index == 5 and "Training" in description:
+                raise KeyboardInterrupt
+            yield item
+
+    settings = {"robust": True, "effort": 0.001}
+    with showing(ctrl_c_at_step_five), pytest.raises(KeyboardInterrupt):
+        sp.train(folder, tmp_path / "m.safetensors", **settings)
+    assert not (tmp_path / "m.safetensors").exists()
+    resumed_from = []
+    resume = loop._resume
+    monkeypatch.setattr(loop, "_resume", lambda *given: resumed_from.append(resume(*given)) or resumed_from[-1])
+    resumed, unbroken = sp.train(folder, tmp_path / "m.safetensors", **settings), sp.train(folder, **settings)
+    assert resumed_from[0][0] == 5
+    assert fingerprint(resumed.state_dict()) == fingerprint(unbroken.state_dict())
+
+
+def test_a_time_budget_runs_the_whole_schedule_in_fewer_steps(monkeypatch):
+    seen = []
+    monkeypatch.setattr(loop.time, "monotonic", lambda: 6.0 * len(seen))
+
+    class Slow(loop.Task):
+        def __init__(self):
+            super().__init__()
+            self.net = SignNet(2, width=2)
+
+        def loss(self, dice, done):
+            seen.append(done)
+            return self.net(dice.uniform(0, 1, 2, 3, 32, 32)).sum()
+
+    loop.fit(Slow(), 1000, Budget(minutes=1), Dice())
+    assert seen == pytest.approx([step / 10 for step in range(10)])
+
+
+def test_hardening_leaves_the_users_model_alone(folder):
+    model = sp.load("bundled").requires_grad_()
+    before = fingerprint(model.state_dict())
+    restorer = sp.harden(model, folder, effort=0.005)
+    assert restorer.classes == model.classes
+    assert fingerprint(model.state_dict()) == before
+    assert all(weight.grad is None and weight.requires_grad for weight in model.parameters())
+
+
+def test_a_restorer_that_would_cost_clean_accuracy_leaves_clean_photos_untouched(model, photos):
+    with Dice().as_global():
+        restorer = Restorer(SignNet(16), model.classes, model.size).eval().requires_grad_(False)
+    restorer.brush[1].bias.fill_(20)  # paints everything white
+
+    def right(classifier):
+        return (classifier.predict(photos.images) == photos.labels).sum()
+
+    assert right(sp.defend(model, restorer)) < right(model)
+    calibrate(restorer, model, photos)
+    assert right(sp.defend(model, restorer)) >= right(model)
+
+
+def test_a_stand_in_keeps_the_scores_and_points_the_right_way(real, lisa_cnn, lisa):
+    blind = sp.load(real / "models/lisa-cnn.onnx")
+    smooth = with_gradient(blind, lisa.train[::8], faces_of(blind.classes).masks, sp.Threat(), Budget(0.15), Dice())
+    few = lisa.test[::40]
+    images = few.images.requires_grad_()
+    assert smooth(images).equal(blind(images))
+    guessed, true = (
+        torch.autograd.grad((scores.gather(1, few.labels[:, None]) - scores.mean(1, keepdim=True)).sum(), images)[0]
+        for scores in (smooth(images), lisa_cnn(images))
+    )
+    assert torch.cosine_similarity(guessed.flatten(1), true.flatten(1)).mean() > 0.25
+
+
+@pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
+def test_orthogonalising_evens_out_the_singular_values(shape):
+    values = torch.linalg.svdvals(orthogonalize(Dice().normal(*shape) * torch.linspace(1, 9, shape[1])))
+    assert 0.6 < values.min() < values.max() < 1.3
