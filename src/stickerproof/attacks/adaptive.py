@@ -15,7 +15,12 @@ from stickerproof.scene.threat import Threat
 STAGES = ("clean", "transfer", "gradient", "scores")
 AIMS = 4  # wrong classes to aim at, the likeliest first, beside one untargeted start
 EXPLORING_ROUNDS = 12
-FINISHING_ROUNDS = 30
+REPAIRING_ROUNDS = 14
+TURNS = 24
+CLOSE, TOLERATED = (
+    1.5,
+    0.1,
+)  # margins, in logits: near to falling; how much worse a kicked layout may be and still be kept
 QUERIES = 1000
 QUERIES_A_ROUND = 10
 
@@ -30,6 +35,7 @@ class Siege:
         rows = torch.arange(len(labels), device=labels.device)[:, None]
         self.photos = Problems(labels, torch.full_like(labels, UNTARGETED), faces, rows)
         self.exact = Search(model, threat, model.differentiable)
+        self.slots = torch.arange(threat.stickers, device=labels.device)[:, None]
         self.layouts = self.exact.blank(self.photos)
         self.margins = self.exact.losses(self.layouts, scene, self.photos)
 
@@ -48,12 +54,8 @@ class Siege:
         history.append(self.standing)
 
         weak_spot = getattr(self.model, "weak_spot", None)
-        for _ in range(max(1, round(2 * effort))):
-            if weak_spot or self.model.differentiable:
-                self._by_gradient(weak_spot or self.model, min(1, 2 * effort))
-        if weak_spot and self.model.differentiable:
-            self._descend(self.exact, self.exact.blank(self.photos), FINISHING_ROUNDS * effort)
-        self._descend(self.exact, self.layouts, FINISHING_ROUNDS * effort)
+        for victim in [weak_spot] * bool(weak_spot) + [self.model] * self.model.differentiable:
+            self._by_gradient(victim, effort if victim is (weak_spot or self.model) else effort / 4)
         history.append(self.standing)
 
         blind = replace(self.exact, use_gradient=False, tries=QUERIES_A_ROUND)
@@ -66,23 +68,42 @@ class Siege:
         return torch.stack([*history, self.standing], 1)
 
     def _by_gradient(self, victim: Callable[[Tensor], Tensor], effort: float) -> None:
-        photos = self.photos[self.standing]
-        if not len(photos):
-            return
+        """Iterated local search: start towards several classes, then keep kicking the best layout and repairing it."""
         search = Search(victim, self.threat, use_gradient=True)
+        best, lowest = self.layouts.clone(), torch.full_like(self.margins, torch.inf)
+        for turn in range(max(1, round(TURNS * effort))):
+            # Those far from falling get every fourth turn.
+            photos = self.photos[self.standing & ((lowest < CLOSE) | (turn % 4 == 0) | (turn < 2))]
+            if not len(photos):
+                continue
+            rows = photos.rows[:, 0]
+            with fast_math():
+                if turn % 8 < 2:
+                    layouts = self._explore(search, photos)
+                else:
+                    layouts = best[rows] * (self.dice.integers(best.shape[1], len(rows), 1, 1) != self.slots)
+                layouts, _ = self._refine(search, layouts, photos, REPAIRING_ROUNDS, beyond=0.3)
+                unranked = replace(
+                    search, use_gradient=False, tries=QUERIES_A_ROUND
+                )  # finds what the gradient misjudges
+                layouts, margins = self._refine(unranked, layouts, photos, REPAIRING_ROUNDS, beyond=0.3)
+            self._judge(layouts, photos)
+            is_kept = margins < lowest[rows] + TOLERATED
+            best[rows[is_kept]], lowest[rows[is_kept]] = layouts[is_kept], margins[is_kept]
+
+    def _explore(self, search: Search, photos: Problems) -> Tensor:
+        """The most promising of short searches from nothing: one untargeted, and one for each likely class."""
         with torch.no_grad():
-            scores = victim(self.scene.images[photos.rows[:, 0]]).scatter(1, photos.sources[:, None], -torch.inf)
+            scores = search.model(self.scene.images[photos.rows[:, 0]]).scatter(1, photos.sources[:, None], -torch.inf)
         # Noise lets repeated runs aim at different classes.
         aims = (scores + self.dice.normal(*scores.shape)).topk(min(AIMS, scores.shape[1] - 1)).indices
         targets = torch.cat([photos.targets[:, None], aims], 1)
         starts = photos[torch.arange(len(photos), device=aims.device).repeat_interleave(targets.shape[1])]
-        with fast_math():
-            aimed = replace(starts, targets=targets.flatten())
-            layouts, _ = self._refine(search, search.blank(starts), aimed, EXPLORING_ROUNDS * effort)
-            best = search.losses(layouts, self.scene, starts).view_as(targets).argmin(1)
-            layouts = layouts.unflatten(0, targets.shape).take_along_dim(best.view(-1, 1, 1, 1), 1)[:, 0]
-            layouts, _ = self._refine(search, layouts, photos, FINISHING_ROUNDS * effort, beyond=0.5)
-        self._judge(layouts, photos)
+        layouts, _ = self._refine(
+            search, search.blank(starts), replace(starts, targets=targets.flatten()), EXPLORING_ROUNDS
+        )
+        best = search.losses(layouts, self.scene, starts).view_as(targets).argmin(1)
+        return layouts.unflatten(0, targets.shape).take_along_dim(best.view(-1, 1, 1, 1), 1)[:, 0]
 
     def _descend(self, search: Search, layouts: Tensor, rounds: float) -> None:
         photos = self.photos[self.standing]

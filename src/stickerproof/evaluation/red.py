@@ -21,7 +21,7 @@ from stickerproof.training.loop import Budget
 
 AREAS = (0.1, 0.2, 0.3)
 FREEDOMS = (15, 45)  # beside none and the default
-TRAINING_EFFORT = 0.35  # of a real design's: the ablation trains five
+TRAINING_EFFORT = 0.3  # of a real design's: the ablation trains five
 VIEWS, SLOW_VIEWS, REAL_PHOTOS = 512, 128, 600
 
 

@@ -1,5 +1,7 @@
 """An audit's conclusion, in plain words."""
 
+import math
+
 from stickerproof.evaluation.rates import Rate
 from stickerproof.evaluation.results import DefenseResult, Verdict
 from stickerproof.scene.threat import Threat
@@ -61,5 +63,9 @@ def judge(
 
 
 def _share(rate: Rate) -> str:
-    interval = "" if rate.low is None else f", 95% interval {rate.low:.0%} to {rate.high:.0%}"
+    interval = (
+        ""
+        if rate.low is None
+        else f", 95% interval {math.floor(100 * rate.low)}% to {math.ceil(100 * (rate.high or 1))}%"
+    )
     return f"{rate.value:.0%} ({rate.hits} of {rate.total}{interval})"

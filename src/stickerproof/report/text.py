@@ -1,6 +1,7 @@
 """Results as short text, for tables in the terminal and on the page."""
 
 import itertools
+import math
 import re
 
 from stickerproof.defenses.certificates import Guarantee
@@ -21,7 +22,9 @@ def value(rate: Rate | None) -> str:
 def interval(rate: Rate) -> str:
     if rate.value is None:
         return ""
-    return "too few tracks" if rate.low is None else f"{rate.low:.2f} to {rate.high:.2f}"
+    if rate.low is None or rate.high is None:
+        return "too few tracks"
+    return f"{math.floor(100 * rate.low + 1e-9) / 100:.2f} to {math.ceil(100 * rate.high - 1e-9) / 100:.2f}"  # outwards
 
 
 def counts(rate: Rate) -> str:

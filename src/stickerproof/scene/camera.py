@@ -56,13 +56,15 @@ class Camera:
         spin[:, :2, :2] = torch.stack([roll.cos(), roll.sin(), -roll.sin(), roll.cos()], 1).view(-1, 2, 2)
         to_sensor = spin @ torch.stack([across, down, ahead], 2)
 
-        outline = _project(signs.outlines[labels], to_sensor)
-        low, high = outline.amin(1, keepdim=True), outline.amax(1, keepdim=True)
-        before, after = dice.uniform(*self.margin, 2, count, 1, 2) * (high - low)
+        outline = _project(to_sensor, signs.outlines[labels].mT)
+        low, high = outline.aminmax(dim=2)
+        before, after = dice.uniform(*self.margin, 2, count, 2) * (high - low)
         low, high = low - before, high + after
+        to_crop = torch.diag_embed(F.pad((high - low) / 2, (0, 1), value=1))
+        to_crop[:, :2, 2] = (high + low) / 2
         canvas = signs.rgba.shape[-2], signs.rgba.shape[-1]
-        crop = low + (pixel_grid(canvas, labels.device).flatten(0, 1) + 1) / 2 * (high - low)
-        seen = sample(signs.rgba.index_select(0, labels), _project(crop, to_sensor.inverse()).unflatten(1, canvas))
+        on_sign = _project(to_sensor.inverse() @ to_crop, pixel_grid(canvas, labels.device).flatten(0, 1).T)
+        seen = sample(signs.rgba.index_select(0, labels), on_sign.mT.unflatten(1, canvas))
         return F.avg_pool2d(seen, canvas[0] // side) if canvas[0] % side == 0 else resize(seen, (side, side))
 
     def _shade(self, count: int, side: int, dice: Dice) -> Tensor:
@@ -100,10 +102,10 @@ class Camera:
         return quantize(grow @ (shrink @ images @ shrink.mT + grain) @ grow.mT)
 
 
-def _project(points: Tensor, homography: Tensor) -> Tensor:
-    x, y = points[..., :1], points[..., 1:]
-    moved = x * homography[:, None, :, 0] + y * homography[:, None, :, 1] + homography[:, None, :, 2]
-    return moved[..., :2] / moved[..., 2:]
+def _project(homographies: Tensor, points: Tensor) -> Tensor:
+    """Map (..., 2, count) points by (batch, 3, 3) matrices."""
+    moved = homographies @ F.pad(points, (0, 0, 0, 1), value=1)
+    return moved[:, :2] / moved[:, 2:]
 
 
 def clutter(count: int, side: int, dice: Dice) -> Tensor:

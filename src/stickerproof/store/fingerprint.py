@@ -18,7 +18,7 @@ _MODULE_BOOKKEEPING = set(vars(nn.Module())) - {"_parameters", "_buffers", "_mod
 
 def fingerprint(*things: object) -> str:
     """Covers tensors, settings, the source files of the code involved and, for a classifier, its answers to a probe."""
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(_own_source())
     for part in _parts(things, {}):
         digest.update(part if isinstance(part, bytes) else repr(part).encode())
     return digest.hexdigest()[:24]
@@ -77,6 +77,13 @@ def _source(code: object) -> tuple[object, ...]:
     module = getattr(code, "__module__", None) or ""
     file = getattr(sys.modules.get(module), "__file__", None)
     return module, getattr(code, "__qualname__", ""), file and _file_digest(file, Path(file).stat().st_mtime_ns)
+
+
+@cache
+def _own_source() -> bytes:
+    package = Path(__file__).parent.parent
+    files = sorted(file for pattern in ("*.py", "*.svg") for file in package.rglob(pattern))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 
 @cache

@@ -21,7 +21,7 @@ from stickerproof.scene.pattern import Pattern, paint, signs_of
 from stickerproof.scene.regions import Artwork
 from stickerproof.training.loop import Budget, Task, fit
 
-STEPS = 3000
+STEPS = 2800
 BATCH = 64
 PATTERN_RATE = 20  # times the rate of the network's other weights
 PATTERN_PHASE = 0.7  # after this share of training the signs are fixed, and steps are cheaper
