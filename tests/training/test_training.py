@@ -83,9 +83,9 @@ def test_a_restorer_that_would_cost_clean_accuracy_leaves_clean_photos_untouched
     def right(classifier):
         return (classifier.predict(photos.images) == photos.labels).sum()
 
-    assert right(sp.defend(model, restorer)) < right(model)
+    assert right(sp.defend(model, restorer)) < right(model) / 2
     calibrate(restorer, model, photos)
-    assert right(sp.defend(model, restorer)) >= right(model)
+    assert right(sp.defend(model, restorer)) >= right(model) - 1  # the 1% that raise the alarm
 
 
 def test_a_stand_in_keeps_the_scores_and_points_the_right_way(real, lisa_cnn, lisa):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from torch import Tensor
 
@@ -25,10 +26,12 @@ class Method:
     roams: bool = False
 
 
+PATCH_THREAT = Threat(stickers=1, area=0.2, colors="any")
 METHODS = {
     "rectangles": Method("rectangles", rectangles),
     "rp2": Method("rp2", camouflage, Threat(stickers=6, area=0.25), needs_gradient=True),
-    "patch": Method("patch", patch, Threat(stickers=1, area=0.2, colors="any"), needs_gradient=True, roams=True),
+    "patch": Method("patch", patch, PATCH_THREAT, needs_gradient=True, roams=True),
+    "patch-centred": Method("patch-centred", partial(patch, roams=False), PATCH_THREAT, needs_gradient=True),
 }
 
 

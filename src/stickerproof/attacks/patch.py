@@ -17,8 +17,8 @@ TURN = 20  # degrees either way
 SMALLEST = 0.9  # of the full width
 
 
-def patch(request: Request) -> Tensor:
-    """Paint the largest disc that the threat allows, over random locations, scales and rotations."""
+def patch(request: Request, roams: bool = True) -> Tensor:
+    """Paint the largest disc that the threat allows, over random locations, scales and rotations if it `roams`."""
     centre, room = _deepest(request.face)
     radius = min(math.sqrt(request.threat.area * float(request.face.sum()) / math.pi), room)
     distance = (_cells(request.face.device) - centre).norm(dim=2)
@@ -32,6 +32,8 @@ def patch(request: Request) -> Tensor:
 
     side = min(GRID, max(request.scene.size))
     start = disc.new_full((len(request.targets), 1 if is_plain else 3, side, side), 0.5)
+    if not roams:
+        return to_decals(descend(request, start, to_decals, STEPS))
     moves = Roaming(disc[0, 0], request.face)
     return to_decals(descend(request, start, lambda paint: moves.move(to_decals(paint), request.dice), STEPS))
 

@@ -108,7 +108,7 @@ def attack(
         str,
         Option(
             metavar="M",
-            help="rectangles, rp2, patch or my.module:callable. rp2 and patch have their own default threats.",
+            help="rectangles, rp2, patch, patch-centred or my.module:callable. Each has its default threat.",
         ),
     ] = "rectangles",
     threat: o.ThreatOptions,

@@ -75,12 +75,11 @@ def train_restorer(
 
 @torch.no_grad()
 def calibrate(restorer: Restorer, model: Classifier, clean: Photos) -> None:
-    """Set the alarm, and the lowest gate at which the restorer costs these photos no accuracy."""
+    """Set the alarm. If restoring costs these photos any accuracy, restore only those that raise it."""
     tamper = in_chunks(lambda images: restorer.restore(images).tamper, clean.images)
     restorer.alarm.copy_(tamper.quantile(1 - FALSE_ALARMS))
-    restored = model.predict(in_chunks(restorer, clean.images))
-    gain = (restored == clean.labels).int() - (model.predict(clean.images) == clean.labels).int()
-    if gain.sum() < 0:
-        order = tamper.argsort(descending=True)
-        harmless = int((F.pad(gain[order].cumsum(0), (1, 0)) >= 0).nonzero().max())
-        restorer.gate.copy_(tamper[order[harmless]] + 1e-3)
+    bare, restored = (
+        model.predict(images) == clean.labels for images in (clean.images, in_chunks(restorer, clean.images))
+    )
+    if restored.sum() < bare.sum():
+        restorer.gate.copy_(restorer.alarm)
