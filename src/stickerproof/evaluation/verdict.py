@@ -45,6 +45,12 @@ def judge(
         advice = (
             "None of the deployable defences that were tried helps: none clearly gains more under attack than it costs."
         )
+        for row in defenses:
+            if row.adaptive and (row.dr.value or 0) > 0.5:
+                advice += (
+                    f" {row.title} recovers {row.dr.value:.0%} of fooled photos from an attacker who is unaware of it,"
+                    f" but against one who does, its accuracy is {_share(row.adaptive.accuracy)}."
+                )
         return Verdict(exposure, advice, None, under_attack(bare).value)
     best = max(candidates, key=merit)
     advice = f"Use {best.title}."

@@ -56,8 +56,12 @@ def _contents(thing: object) -> list[object]:
     if inspect.ismethod(thing):
         return [thing.__self__]
     if inspect.isfunction(thing):
-        code = thing.__code__
-        return [code.co_code, thing.__defaults__, *(cell.cell_contents for cell in thing.__closure__ or ())]
+        named = (thing.__globals__.get(name) for name in thing.__code__.co_names)
+        settings = [value for value in named if isinstance(value, int | float | str | Tensor)]
+        captured = [cell.cell_contents for cell in thing.__closure__ or ()]
+        return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, settings, captured]
+    if inspect.iscode(thing):
+        return [thing.co_code, thing.co_consts, thing.co_names]
     if inspect.isroutine(thing) or inspect.isclass(thing) or inspect.ismodule(thing):
         return []
     if isinstance(thing, Dice):
