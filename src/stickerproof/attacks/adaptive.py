@@ -54,8 +54,10 @@ class Siege:
         history.append(self.standing)
 
         weak_spot = getattr(self.model, "weak_spot", None)
-        for victim in [weak_spot] * bool(weak_spot) + [self.model] * self.model.differentiable:
-            self._by_gradient(victim, effort if victim is (weak_spot or self.model) else effort / 4)
+        if weak_spot:
+            self._by_gradient(weak_spot, effort)
+        if self.model.differentiable:
+            self._by_gradient(self.model, effort / 4 if weak_spot else effort)
         history.append(self.standing)
 
         blind = replace(self.exact, use_gradient=False, tries=QUERIES_A_ROUND)
