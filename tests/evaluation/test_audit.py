@@ -76,3 +76,19 @@ def test_the_papers_tables_have_every_row(model, lisa_cnn, lisa, tmp_path):
         assert [len(rows) for rows in setting.tables.values()] == [4, 24, 24, 20, 4, 15]
     assert result.settings[0].baseline["CA"].total == 66
     assert "0.922" in (tmp_path / "report.html").read_text()
+
+
+def test_a_large_input_that_is_not_square_goes_all_the_way_to_a_file(folder, tmp_path):
+    model = sp.load("bundled", size=(72, 96))
+    result = sp.audit(
+        model,
+        folder,
+        tmp_path,
+        effort=0.002,
+        pairs=2,
+        adaptive=1,
+        adaptive_photos=2,
+        defenses=["reconst-seq-rank1", "restorer"],
+    )
+    assert result.ca.value > 0.9
+    assert sp.load(sp.export(model, tmp_path / "safe.onnx", defense=tmp_path / "restorer.safetensors")).size == (72, 96)

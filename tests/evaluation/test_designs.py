@@ -1,0 +1,44 @@
+import shutil
+
+import pytest
+
+import stickerproof as sp
+from stickerproof.scene.artwork import US_SIGNS, draw_artwork
+
+
+@pytest.fixture
+def artwork(tmp_path):
+    """Three signs, one of them a PNG file."""
+    folder = tmp_path / "artwork"
+    folder.mkdir()
+    for name in ("speedLimit25", "speedLimit35"):
+        shutil.copy(US_SIGNS / f"{name}.svg", folder)
+    draw_artwork(US_SIGNS / "stop.svg", 300).save(folder / "stop.png")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("settings", "rule", "boxes"),
+    [
+        ({"ablation": "columns", "rule": "majority", "patch": 0.02}, "majority", 1),
+        ({"patch": 0.02, "patches": 4}, "majority", 4),
+    ],
+    ids=["columns", "four stickers"],
+)
+def test_other_designs_store_their_rule_and_hold_their_certificates(settings, rule, boxes, artwork, tmp_path):
+    result = sp.design(artwork, tmp_path / "out", effort=0.02, attack_views=9, **settings)
+    stored = sp.load(tmp_path / "out/model.safetensors").guarantee
+    assert (stored, stored.rule, stored.boxes) == (result.guarantee, rule, boxes)
+    assert result.views[0].clean.value > 0.8
+    assert result.attacks.certified_broken.hits == 0
+
+
+def test_reds_ablation_has_every_row(artwork, tmp_path, folder):
+    for name in ("stop", "speedLimit25"):
+        shutil.copytree(folder / name, tmp_path / "photos" / name)
+    result = sp.reproduce("red", artwork, tmp_path / "out", photos=tmp_path / "photos", effort=0.02)
+    kinds = [(signs, classifier) for signs in ("standard", "random", "learned") for classifier in ("plain", "voting")]
+    assert [(row.signs, row.classifier) for row in result.rows] == kinds
+    assert [freedom for freedom, _ in result.freedom["monochrome"]] == [0, 15, 30, 45]
+    assert [(row.clean.total, row.swapped_follows_paint.total) for row in result.repainted] == [(8, 4)] * 3
+    assert (tmp_path / "out/report.html").exists()
