@@ -17,10 +17,8 @@ AIMS = 4  # wrong classes to aim at, the likeliest first, beside one untargeted 
 EXPLORING_ROUNDS = 12
 REPAIRING_ROUNDS = 14
 TURNS = 24
-CLOSE, TOLERATED = (
-    1.5,
-    0.1,
-)  # margins, in logits: near to falling; how much worse a kicked layout may be and still be kept
+CLOSE = 1.5  # a margin, in logits, that is near to falling
+TOLERATED = 0.1  # how much worse a kicked layout may be and still be kept
 QUERIES = 1000
 QUERIES_A_ROUND = 10
 
@@ -66,12 +64,15 @@ class Siege:
             photos = self.photos[self.standing]
             found, _ = self._refine(blind, blind.blank(photos), photos, rounds)
         self._judge(found, photos)
-        self._descend(blind, self.layouts, rounds / 4)
+        photos = self.photos[self.standing]
+        polished, _ = self._refine(blind, self.layouts[self.standing], photos, rounds / 4)
+        self._judge(polished, photos)
         return torch.stack([*history, self.standing], 1)
 
     def _by_gradient(self, victim: Callable[[Tensor], Tensor], effort: float) -> None:
         """Iterated local search: start towards several classes, then keep kicking the best layout and repairing it."""
         search = Search(victim, self.threat, use_gradient=True)
+        unranked = replace(search, use_gradient=False, tries=QUERIES_A_ROUND)  # finds what the gradient misjudges
         best, lowest = self.layouts.clone(), torch.full_like(self.margins, torch.inf)
         for turn in range(max(1, round(TURNS * effort))):
             # Those far from falling get every fourth turn.
@@ -85,9 +86,6 @@ class Siege:
                 else:
                     layouts = best[rows] * (self.dice.integers(best.shape[1], len(rows), 1, 1) != self.slots)
                 layouts, _ = self._refine(search, layouts, photos, REPAIRING_ROUNDS, beyond=0.3)
-                unranked = replace(
-                    search, use_gradient=False, tries=QUERIES_A_ROUND
-                )  # finds what the gradient misjudges
                 layouts, margins = self._refine(unranked, layouts, photos, REPAIRING_ROUNDS, beyond=0.3)
             self._judge(layouts, photos)
             is_kept = margins < lowest[rows] + TOLERATED
@@ -106,10 +104,6 @@ class Siege:
         )
         best = search.losses(layouts, self.scene, starts).view_as(targets).argmin(1)
         return layouts.unflatten(0, targets.shape).take_along_dim(best.view(-1, 1, 1, 1), 1)[:, 0]
-
-    def _descend(self, search: Search, layouts: Tensor, rounds: float) -> None:
-        photos = self.photos[self.standing]
-        self._judge(self._refine(search, layouts[self.standing], photos, rounds)[0], photos)
 
     def _refine(
         self, search: Search, layouts: Tensor, problems: Problems, rounds: float, beyond: float = 0

@@ -68,7 +68,7 @@ class Search:
         return torch.cat([candidates, layouts[:, None]], 1)[every, best], losses
 
     def losses(self, layouts: Tensor, scene: Scene, problems: Problems) -> Tensor:
-        """Each layout's mean loss on its problem's photos; see `has_won` for a single photo."""
+        """Each layout's mean loss on its problem's photos, which for a single photo is its margin."""
         return self._losses(layouts, scene, problems, False)[0]
 
     def _losses(
