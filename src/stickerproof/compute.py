@@ -4,17 +4,26 @@ import hashlib
 import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
+from functools import lru_cache, wraps
+from typing import Any, ParamSpec
 
 import torch
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
 from stickerproof.errors import UsageError
 
 CHUNK_PIXELS = 256 * 32 * 32  # keeps a small network's activations in a processor's cache
 GPU_CHUNK_FACTOR = 16
 
+Arguments = ParamSpec("Arguments")
+
 _fast = ContextVar("fast_math", default=False)
+
+# Once it has freed a block this large, glibc keeps a network's activations for the next pass. Otherwise it hands them
+# back to the kernel every time, which can triple the cost of a pass. The block itself is never touched.
+torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
@@ -52,11 +61,41 @@ def chunk_size(size: tuple[int, ...], device: torch.device, copies: int = 1) -> 
     return max(1, pixels // (size[-2] * size[-1] * copies))
 
 
-def in_chunks(function: Callable[..., Tensor], images: Tensor, *others: Tensor, copies: int = 1) -> Tensor:
-    """Apply `function` to slices of `images` and `others`, so that memory is bounded."""
-    step = chunk_size(images.shape, images.device, copies)
-    slices = zip(*(tensor.split(step) for tensor in (images, *others)), strict=True)
-    return torch.cat([function(*chunk) for chunk in slices])
+def in_chunks(
+    function: Callable[..., Tensor], *rows: Tensor, copies: int = 1, size: tuple[int, int] | None = None
+) -> Tensor:
+    """Apply `function` to slices of `rows`, so that memory is bounded. The first are images, or stand for `size`."""
+    step = chunk_size(size or rows[0].shape, rows[0].device, copies)
+    if len(rows[0]) <= step:
+        return function(*rows)
+    first, *others = zip(*(tensor.split(step) for tensor in rows), strict=True)
+    result = function(*first)
+    if not result.requires_grad:
+        return torch.cat([result, *(function(*chunk) for chunk in others)])
+    context = copy_context()
+
+    def repeatable(*chunk: Tensor) -> Tensor:
+        return context.copy().run(function, *chunk)  # in the same precision
+
+    # The backward pass runs each chunk again, rather than keep the activations of all.
+    return torch.cat([result, *(checkpoint(repeatable, *chunk, use_reentrant=False) for chunk in others)])
+
+
+def gradient_for(images: Tensor) -> AbstractContextManager[object]:
+    """Keep no activations unless `images` want a gradient. Unfrozen weights would keep those of every view."""
+    return nullcontext() if images.requires_grad else torch.no_grad()
+
+
+def constant(build: Callable[Arguments, Tensor]) -> Callable[Arguments, Tensor]:
+    """Build a tensor once for each set of arguments. Callers must not write to it."""
+    # A tensor made under a user's inference mode could never take part in a gradient again.
+    cached: Any = lru_cache(maxsize=64)(torch.inference_mode(False)(build))
+
+    @wraps(build)
+    def fetch(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Tensor:
+        return (build if torch.compiler.is_exporting() else cached)(*arguments, **keywords)
+
+    return fetch
 
 
 def straight_through(value: Tensor, stand_in: Tensor) -> Tensor:
@@ -100,8 +139,8 @@ class Dice:
 
     def weighted(self, weights: Tensor, count: int) -> Tensor:
         """Draw `count` indices along the last axis of `weights`, with replacement."""
-        drawn = torch.multinomial(weights.float().cpu(), count, replacement=True, generator=self._generator)
-        return drawn.to(self.device)
+        running = weights.float().cumsum(-1)
+        return torch.searchsorted(running, running[..., -1:] * (1 - self.uniform(0, 1, *running.shape[:-1], count)))
 
     @contextmanager
     def as_global(self) -> Iterator[None]:

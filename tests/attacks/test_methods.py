@@ -49,7 +49,7 @@ def test_proposals_never_leave_the_threat(face, stickers, area, colors, pulled, 
     request = request_for(threat, face, targets=[0] * 3)
     layouts = torch.zeros(3, stickers, 7)
     for _ in range(12):
-        pull = dice.normal(3, 4, 64, 64) + 1 if pulled else None
+        pull = dice.normal(3, 4, 32, 32) + 1 if pulled else None
         layouts = propose(layouts, request.face.expand(3, -1, -1), threat, 1, dice, pull, 16)[:, 0]
         decals = checked_decals(layouts, request, "proposals")
     assert decals.any()

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import stickerproof as sp
-from stickerproof.compute import Dice
+from stickerproof.compute import Dice, fast_math
 from stickerproof.data.tensors import to_pixels
 from stickerproof.defenses import filters, repairs
 from stickerproof.defenses.masked import Masked, is_settled, majority_vote, softmax_fusion
@@ -13,7 +13,7 @@ from stickerproof.scene.bank import MaskBank
 
 NAMES = """
     nol-reconst-par6-sf ol-remapt-par6-mv-w4-r0.5 nol-remapw-seq2-w2-r0.1 reconst-seq-rank3 remapb-par-rand2-sf
-    remapt-par-mv median7 jpeg10 lgs dw patchcleanser columns24 restorer
+    remapt-par-mv nol-reconst-par100-mv ol-telea-seq2 median7 jpeg10 lgs dw patchcleanser columns24 restorer
 """.split()
 
 
@@ -48,7 +48,7 @@ def test_remapping():
 
 
 def test_the_blind_defence_equals_a_plain_loop(model, photos):
-    safe, image = sp.defend(model, "nol-reconst-par6-sf"), photos.images[:1]
+    safe, image = sp.defend(model, "nol-telea-par6-sf"), photos.images[:1]
     filled = [
         cv2.inpaint(to_pixels(image)[0], mask[0].byte().numpy(), 3, cv2.INPAINT_TELEA) for mask in safe.selector.masks
     ]
@@ -79,7 +79,8 @@ def test_estimated_masks_follow_the_papers_strategies(model, bank):
 
     def sources(strategy, count, truth=None):
         ranked = Ranked(model.classes, model.size)
-        masks = Estimated(bank, ranked, strategy, count, Dice())(ranked, torch.zeros(1, 3, 32, 32), truth)
+        selector = Estimated(bank, ranked, strategy, count, Dice())
+        masks = selector.masks[selector(ranked, torch.zeros(1, 3, 32, 32), truth)]
         return [int(mask.nonzero()[0, 1]) // 4 for mask in masks[0]]
 
     assert sources("rank", 3) == [4, 1, 3]
@@ -140,3 +141,19 @@ def test_stopping_early_keeps_the_answers_on_real_photos(lisa_cnn, lisa):
     whole = Masked(lisa_cnn, quick.selector, quick.repair, quick.fusion)
     images = lisa.test.images[::30]
     assert quick.predict(images).equal(whole.predict(images))
+
+
+@pytest.mark.parametrize("name", ["nol-remapt-par100-sf", "patchcleanser", "columns24"])
+def test_unfrozen_weights_keep_no_activations(name, photos):
+    model = sp.load("bundled").requires_grad_()
+    assert not sp.defend(model, name)(photos.images[:2]).requires_grad
+
+
+def test_a_gradient_through_many_chunks_is_that_of_each_image_alone(model, photos):
+    safe, images = sp.defend(model, "nol-reconst-par8-sf"), photos.images[:40].requires_grad_()
+    (together,) = torch.autograd.grad(safe(images)[:, 0].sum(), images)
+    (alone,) = torch.autograd.grad(safe(images[-1:])[0, 0], images)
+    torch.testing.assert_close(together[-1], alone[-1], atol=1e-4, rtol=1e-3)
+    with fast_math():
+        scores = safe(images)
+    assert torch.autograd.grad(scores[:, 0].sum(), images)[0].isfinite().all()  # run again outside that precision

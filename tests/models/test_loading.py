@@ -147,3 +147,13 @@ def test_cuda_gives_the_cpus_answers(model, photos, restorer, folder):
     for defense in (None, restorer, "nol-reconst-par6-sf", "patchcleanser"):
         assert sp.defend(on_gpu, defense).predict(photos.images).equal(sp.defend(model, defense).predict(photos.images))
     assert sp.audit(on_gpu, folder, effort=0.02, adaptive_photos=8).ca.value > 0.9
+
+
+def test_a_network_that_views_its_features_classifies_files(folder):
+    class Viewing(torch.nn.Conv2d):
+        def forward(self, images):
+            return super().forward(images).view(len(images), -1)
+
+    answers = sp.classify(Viewing(3, 2, 16, stride=16), folder)
+    assert {answer.label for answer in answers} <= set("01234567")
+    assert len(answers) == 64

@@ -103,5 +103,5 @@ def test_a_stand_in_keeps_the_scores_and_points_the_right_way(real, lisa_cnn, li
 
 @pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
 def test_orthogonalising_evens_out_the_singular_values(shape):
-    values = torch.linalg.svdvals(orthogonalize(Dice().normal(*shape) * torch.linspace(1, 9, shape[1])))
+    values = torch.linalg.svdvals(orthogonalize(Dice().normal(*shape) * torch.linspace(1, 9, shape[1]))[0])
     assert 0.6 < values.min() < values.max() < 1.3

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stickerproof.attacks.proposals import areas, box_sums, summed_area
+from stickerproof.attacks.proposals import areas, box_sums
 from stickerproof.attacks.request import Request
 from stickerproof.attacks.search import margins, soften
 from stickerproof.compute import chunk_size, fast_math, straight_through
@@ -110,11 +110,11 @@ def to_rectangles(weight: Tensor, face: Tensor, stickers: int, area: float) -> T
     top, left, height, width = torch.cartesian_prod(starts, starts, sides, sides).T
     boxes = torch.stack([top, left, top + height, left + width], 1)
     boxes = boxes[boxes.amax(1) <= GRID]
-    boxes = boxes[box_sums(summed_area(face[None, None].float()), boxes[None])[0, 0] == areas(boxes)]
+    boxes = boxes[box_sums(face[None, None].float(), boxes.T[None])[0, 0] > areas(boxes) - 0.5]
     cover = torch.zeros_like(weight)
     for remaining in range(stickers, 0, -1):
         room = area * face.sum() - cover.sum((1, 2, 3))
-        gains = box_sums(summed_area(weight * (1 - cover)), boxes.expand(len(weight), -1, -1))[:, 0]
+        gains = box_sums(weight * (1 - cover), boxes.T.expand(len(weight), -1, -1))[:, 0]
         fits = areas(boxes) <= (room * min(1, 1.6 / remaining))[:, None]
         best = (gains - 0.25 * (remaining > 1) * areas(boxes)).masked_fill(~fits, -torch.inf).argmax(1)
         for index in fits.any(1).nonzero()[:, 0]:

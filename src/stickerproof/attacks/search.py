@@ -7,10 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stickerproof.attacks.proposals import propose
+from stickerproof.attacks.proposals import PULL_SIDE, propose
 from stickerproof.compute import Dice, chunk_size
-from stickerproof.scene.faces import GRID
-from stickerproof.scene.stickers import Scene, draw
+from stickerproof.scene.stickers import Scene, draw, fit_to
 from stickerproof.scene.threat import Threat
 
 UNTARGETED = -1
@@ -76,17 +75,19 @@ class Search:
     ) -> tuple[Tensor, Tensor | None]:
         photos = problems.rows.shape[1]
         losses, pulls = [], []
+        layouts = layouts[..., :5] if self.threat.colors == "bw" else layouts
         step = chunk_size(scene.size, layouts.device, photos)
         for chunk in torch.arange(len(problems), device=layouts.device).split(step):
             with torch.set_grad_enabled(with_pull):
                 decals = draw(layouts[chunk], scene.size).requires_grad_(with_pull)
-                attacked = scene[problems.rows[chunk].flatten()].stick(decals.repeat_interleave(photos, 0))
+                copies = decals[:, None].expand(-1, photos, -1, -1, -1).flatten(0, 1)
+                attacked = scene[problems.rows[chunk].flatten()].stick(copies)
                 goals = (side[chunk].repeat_interleave(photos) for side in (problems.sources, problems.targets))
                 loss = soften(margins(self.model(attacked), *goals), photos).view(-1, photos).mean(1)
                 if with_pull:
-                    pulls.append(-torch.autograd.grad(loss.sum(), decals)[0])
+                    pulls.append(fit_to(torch.autograd.grad(-loss.sum(), decals)[0], (PULL_SIDE, PULL_SIDE)))
             losses.append(loss.detach())
-        return torch.cat(losses), F.interpolate(torch.cat(pulls), (GRID, GRID)).nan_to_num() if with_pull else None
+        return torch.cat(losses), torch.cat(pulls).nan_to_num() if with_pull else None
 
 
 def soften(margin: Tensor, photos: int) -> Tensor:

@@ -1,5 +1,7 @@
 """The command line: parse arguments, call the library, print. Nothing heavy is imported until a command runs."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -46,6 +48,9 @@ def root(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # PyTorch's many long-lived objects would be searched for garbage again and again, and once more at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         with showing(progress_bars):
             app(arguments, prog_name="stickerproof")

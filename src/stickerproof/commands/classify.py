@@ -12,9 +12,10 @@ import torch
 from stickerproof.commands.deploy import defend
 from stickerproof.compute import chunk_size
 from stickerproof.data.datasets import match_labels
-from stickerproof.data.images import Box, Size, find_images, read_pixels
+from stickerproof.data.images import Box, Size, find_images
 from stickerproof.data.layouts import is_labelled, list_records
 from stickerproof.data.photos import numbered
+from stickerproof.data.readers import read_each
 from stickerproof.data.tables import read_table
 from stickerproof.data.tensors import from_pixels
 from stickerproof.defenses.certificates import Certifies, Guarantee, box_in_file
@@ -109,22 +110,23 @@ def _images_in(paths: Iterable[PathLike]) -> Iterator[tuple[str, Box | None] | A
             yield from ((str(record.path), record.box) for record in read_table(path))
         elif not path.is_dir():
             yield str(path), None
-        elif next(find_images(path), None):
-            yield from ((file, None) for file in find_images(path))
+        elif first := next(files := find_images(path), None):
+            yield from ((file, None) for file in itertools.chain([first], files))
         else:
             yield Answer(str(path), error=f"{path}: has no images")
 
 
 def _answers(model: Classifier, images: Iterable[tuple[str, Box | None] | Answer], prove: bool) -> Iterator[Answer]:
-    remaining = iter(images)
+    remaining, ahead = itertools.tee(images)
+    reads = read_each((item for item in ahead if not isinstance(item, Answer)), model.size)
     while chunk := list(itertools.islice(remaining, chunk_size(model.size, model.device))):
         answers = [item if isinstance(item, Answer) else Answer(item[0]) for item in chunk]
         read = []
-        for item, answer in zip(chunk, answers, strict=True):
-            try:
-                read += [] if isinstance(item, Answer) else [(answer, *read_pixels(item[0], model.size, item[1]))]
-            except StickerproofError as error:
-                answer.error = str(error)
+        for answer, result in zip([answer for answer in answers if not answer.error], reads, strict=False):
+            if isinstance(result, StickerproofError):
+                answer.error = str(result)
+            else:
+                read.append((answer, *result))
         if read:
             readable, pixels, sizes = zip(*read, strict=True)
             _fill(model, readable, model.prepare(from_pixels(np.stack(pixels))), sizes, prove)
@@ -141,10 +143,13 @@ def _fill(
         for answer, tamper in zip(answers, explanation.tamper.tolist(), strict=True):
             answer.tamper = round(tamper, 4)
         model, images = model.model, explanation.repaired
-    confidences, labels = model(images).softmax(1).max(1)
-    for answer, label, confidence in zip(answers, labels.tolist(), confidences.tolist(), strict=True):
-        answer.label, answer.confidence = model.classes[label], round(confidence, 4)
     if prove and isinstance(model, Certifies):
-        for answer, size, holds in zip(answers, sizes, model.certify(images).tolist(), strict=True):
+        scores, proofs = model.scores_and_proofs(images)
+        for answer, size, holds in zip(answers, sizes, proofs.tolist(), strict=True):
             answer.patch_pixels = box_in_file(model.guarantee.box, model.size, size)
             answer.certified = holds and min(answer.patch_pixels) > 0
+    else:
+        scores = model(images)
+    confidences, labels = scores.softmax(1).max(1)
+    for answer, label, confidence in zip(answers, labels.tolist(), confidences.tolist(), strict=True):
+        answer.label, answer.confidence = model.classes[label], round(confidence, 4)

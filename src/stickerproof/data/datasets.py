@@ -9,10 +9,11 @@ import numpy as np
 import torch
 
 from stickerproof.compute import Dice
-from stickerproof.data.images import Size, read_pixels
+from stickerproof.data.images import Size
 from stickerproof.data.layouts import list_records
 from stickerproof.data.names import check_classes, find_classes, natural_order, plain
 from stickerproof.data.photos import TEST_SHARE, Photos, numbered, tracks_aside
+from stickerproof.data.readers import read_each
 from stickerproof.data.records import Record
 from stickerproof.errors import StickerproofError, listing
 from stickerproof.files import PathLike
@@ -46,7 +47,11 @@ def match_labels(records: Sequence[Record], classes: Sequence[str]) -> dict[str,
 def read_photos(records: Sequence[Record], size: Size, classes: Sequence[str]) -> Photos:
     """Read every record at `size`."""
     indices = match_labels(records, classes)
-    pixels = [read_pixels(r.path, size, r.box)[0] for r in track(records, "Reading photos", len(records))]
+    pixels = []
+    for read in track(read_each(((r.path, r.box) for r in records), size), "Reading photos", len(records)):
+        if isinstance(read, StickerproofError):
+            raise read
+        pixels.append(read[0])
     return Photos(
         torch.from_numpy(np.stack(pixels)).permute(0, 3, 1, 2).contiguous(),
         torch.tensor([indices[record.label] for record in records]),

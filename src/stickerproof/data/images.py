@@ -1,4 +1,4 @@
-"""Image files in, pixel arrays out. Needs no PyTorch, so that decoding processes start fast."""
+"""Image files in, pixel arrays out."""
 
 import io
 import os

@@ -6,7 +6,6 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from stickerproof.compute import straight_through
 from stickerproof.data.images import Size, encode_png
 
 
@@ -34,7 +33,8 @@ def to_png(image: Tensor) -> bytes:
 def quantize(images: Tensor) -> Tensor:
     """Clip and round to what an 8-bit file can hold, passing the gradient straight through the rounding."""
     images = images.clamp(0, 1)
-    return straight_through((images.detach() * 255).round_().div_(255), images)
+    images.detach().mul_(255).round_().div_(255)  # in place, behind the gradient's back
+    return images
 
 
 def resize(images: Tensor, size: Size) -> Tensor:
@@ -47,4 +47,4 @@ def resize(images: Tensor, size: Size) -> Tensor:
 def luminance(images: Tensor) -> Tensor:
     """Rec. 601 grey, (..., 1, height, width)."""
     red, green, blue = images.split(1, dim=-3)
-    return 0.299 * red + 0.587 * green + 0.114 * blue
+    return (0.299 * red).add_(green, alpha=0.587).add_(blue, alpha=0.114)

@@ -7,6 +7,7 @@ from typing import Protocol, runtime_checkable
 import torch
 from torch import Tensor
 
+from stickerproof.compute import constant
 from stickerproof.data.images import Size
 
 RESIZE_ALLOWANCE = 2  # bilinear shrinking spreads a patch by up to one output pixel on each side
@@ -27,6 +28,10 @@ class Certifies(Protocol):
 
     def certify(self, images: Tensor) -> Tensor:
         """Whether the guarantee holds for each image's answer, boolean (batch,)."""
+        ...
+
+    def scores_and_proofs(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The scores and `certify`, from the same forward passes."""
         ...
 
 
@@ -52,6 +57,7 @@ def box_in_file(box: Size, size: Size, file_size: Size) -> Size:
     return height, width
 
 
+@constant
 def spans(length: int, extent: int, stride: int, device: torch.device) -> Tensor:
     """Intervals such that any run of `extent` positions lies within one, as boolean (intervals, length)."""
     width = min(extent + stride - 1, length)

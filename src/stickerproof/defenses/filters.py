@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from stickerproof.data.tensors import from_pixels, luminance, to_pixels
-from stickerproof.defenses.masks import PAPER_SIDE, Selector
+from stickerproof.defenses.masks import PAPER_SIDE
 from stickerproof.models.classifier import Classifier
 
 
@@ -53,26 +53,18 @@ def smooth_gradients(images: Tensor, window: int | None = None, threshold: float
     return images * (1 - (factor * slope * kept).clamp(0, 1))
 
 
-class Salient(Selector):
-    """Hayes's (2018) digital-watermark defence: the mask is where the saliency map is densely high."""
+def salient(model: Classifier, images: Tensor, threshold: float = 0.3, window: int = 3) -> Tensor:
+    """The masks of Hayes's (2018) digital-watermark defence: where the saliency map is densely high."""
+    with torch.enable_grad():
+        images = images.detach().requires_grad_()
+        scores = model.scores(images)
+        (gradient,) = torch.autograd.grad((scores.amax(1) - scores.mean(1)).sum(), images)
+    saliency = gradient.abs().amax(1, keepdim=True)
+    high = (saliency > threshold * saliency.amax((2, 3), keepdim=True)).float()
+    side = _scaled(window, images) | 1
 
-    count = 1
+    def dilate(mask: Tensor) -> Tensor:
+        return F.max_pool2d(mask, side, 1, side // 2)
 
-    def __init__(self, threshold: float = 0.3, window: int = 3) -> None:
-        super().__init__()
-        self.threshold, self.window = threshold, window
-
-    def forward(self, model: Classifier, images: Tensor, sources: Tensor | None = None) -> Tensor:
-        with torch.enable_grad():
-            images = images.detach().requires_grad_()
-            scores = model.scores(images)
-            (gradient,) = torch.autograd.grad((scores.amax(1) - scores.mean(1)).sum(), images)
-        saliency = gradient.abs().amax(1, keepdim=True)
-        high = (saliency > self.threshold * saliency.amax((2, 3), keepdim=True)).float()
-        side = _scaled(self.window, images) | 1
-
-        def dilate(mask: Tensor) -> Tensor:
-            return F.max_pool2d(mask, side, 1, side // 2)
-
-        closed = -dilate(-dilate(high))  # joins dense spots
-        return dilate(-dilate(-closed)).bool()[:, None]  # drops lone ones
+    closed = -dilate(-dilate(high))  # joins dense spots
+    return dilate(-dilate(-closed)).bool()  # drops lone ones

@@ -8,7 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stickerproof.compute import in_chunks, straight_through
+from stickerproof.compute import gradient_for, in_chunks, straight_through
+from stickerproof.defenses.inpainter import Inpainter
 from stickerproof.defenses.masks import Selector
 from stickerproof.defenses.repairs import Repair
 from stickerproof.models.classifier import Classifier, Defended, Explanation
@@ -53,54 +54,65 @@ class Masked(Defended):
     `settles` is for masks that are a random sample: an image's vote then stops once its outcome is clear.
     """
 
+    exists: Tensor
+
     def __init__(
-        self, model: Classifier, selector: Selector, repair: Repair, fusion: Fusion | None = None, settles: bool = False
+        self,
+        model: Classifier,
+        selector: Selector,
+        repair: Repair | Inpainter,
+        fusion: Fusion | None = None,
+        settles: bool = False,
     ) -> None:
         super().__init__(model)
         self.selector, self.repair, self.fusion = selector.to(model.device), repair, fusion
+        self.register_buffer("exists", selector.masks.flatten(1).any(1, keepdim=True))
         self.rounds = [*(end for end in ROUNDS if settles and end < selector.count), selector.count]
         self.passes = model.passes * (selector.count + 1)
 
     def scores(self, images: Tensor, sources: Tensor | None = None) -> Tensor:
         """Score images; `sources` are their true classes, which only Gtd(k) reads."""
-        told = [] if sources is None else [sources]
-        return in_chunks(self._scores, images, *told, copies=self.rounds[0] if self.fusion else 1)
+        with gradient_for(images):
+            return in_chunks(self._scores, images, *([] if sources is None else [sources]))
 
     def _scores(self, images: Tensor, sources: Tensor | None = None) -> Tensor:
-        masks = self.selector(self.model, images, sources)
+        numbers = self.selector(self.model, images, sources)
         if self.fusion is None:
-            return self.model.scores(self._in_sequence(images, masks))
-        views = images.new_zeros(*masks.shape[:2], len(self.classes))
+            return self.model.scores(self._in_sequence(images, numbers))
+        views = images.new_zeros(*numbers.shape, len(self.classes))
         present = torch.zeros_like(views[..., :1], dtype=torch.bool)
         undecided = torch.arange(len(images), device=images.device)
         for start, end in itertools.pairwise([0, *self.rounds]):
             if start:
-                undecided = undecided[~is_settled(self.fusion, views[undecided, :start].detach(), masks.shape[1])]
+                undecided = undecided[~is_settled(self.fusion, views[undecided, :start].detach(), numbers.shape[1])]
                 if not len(undecided):
                     break
-            chosen = masks[undecided, start:end]
-            views[undecided, start:end] = self.views(images[undecided], chosen)
-            present[undecided, start:end] = chosen.flatten(2).any(2, keepdim=True)
+            chosen = numbers[undecided, start:end]
+            views[undecided, start:end] = self._views(images, undecided, chosen)
+            present[undecided, start:end] = self.exists[chosen]
         present[:, 0] = True  # with no mask at all, the image itself is the one view
         return self.fusion(views, present)
 
-    def views(self, images: Tensor, masks: Tensor) -> Tensor:
-        """Score each image under each of its masks, (batch, k, classes)."""
-        owners = torch.arange(len(images), device=images.device).repeat_interleave(masks.shape[1])
+    def _views(self, images: Tensor, owners: Tensor, numbers: Tensor) -> Tensor:
+        """Score `images[owners]` under each of their masks, (owners, k, classes)."""
         scores = in_chunks(
-            lambda mask, owner: self.model.scores(self.repair(images.index_select(0, owner), mask)),
-            masks.flatten(0, 1),
-            owners,
+            lambda owner, number: self.model.scores(self._repaired(images.index_select(0, owner), number)),
+            owners.repeat(numbers.shape[1]),  # mask by mask, so that each stays in the processor's cache
+            numbers.T.flatten(),
+            size=self.size,
         )
-        return scores.unflatten(0, masks.shape[:2])
+        return scores.unflatten(0, (-1, len(owners))).transpose(0, 1)
 
-    def _in_sequence(self, images: Tensor, masks: Tensor) -> Tensor:
-        for mask in masks.unbind(1):
-            images = self.repair(images, mask)
+    def _repaired(self, images: Tensor, numbers: Tensor) -> Tensor:
+        return self.repair(images, numbers if isinstance(self.repair, Inpainter) else self.selector.masks[numbers])
+
+    def _in_sequence(self, images: Tensor, numbers: Tensor) -> Tensor:
+        for number in numbers.unbind(1):
+            images = self._repaired(images, number)
         return images
 
     def explain(self, images: Tensor) -> Explanation:
         """A parallel defence shows its first mask."""
         images = self.prepare(images)
-        masks = self.selector(self.model, images)[:, : 1 if self.fusion else None]
-        return Explanation(self._in_sequence(images, masks), masks.any(1).float())
+        numbers = self.selector(self.model, images)[:, : 1 if self.fusion else None]
+        return Explanation(self._in_sequence(images, numbers), self.selector.masks[numbers].any(1).float())

@@ -1,7 +1,7 @@
 """Defensive masks (Zhao and Stamm, section 5.1).
 
-A *selector* gives each image k boolean masks, (batch, k, 1, height, width). An empty mask stands
-for one that does not exist, such as a pair that the bank lacks.
+A *selector* holds boolean `masks` (any, 1, height, width), and gives each image the numbers of `count` of them.
+An empty mask stands for one that does not exist, such as a pair that the bank lacks.
 """
 
 import torch
@@ -33,6 +33,7 @@ def random_windows(count: int, window: int, ratio: float, overlapping: bool, dic
 
 
 class Selector(nn.Module):
+    masks: Tensor
     count: int
 
     def forward(self, model: Classifier, images: Tensor, sources: Tensor | None = None) -> Tensor:
@@ -42,15 +43,13 @@ class Selector(nn.Module):
 class Fixed(Selector):
     """The same masks for every image: the blind scenario."""
 
-    masks: Tensor
-
     def __init__(self, masks: Tensor, model: Classifier) -> None:
         super().__init__()
         self.count = len(masks)
-        self.register_buffer("masks", F.interpolate(masks.float(), model.size, mode="nearest-exact").bool())
+        self.register_buffer("masks", F.interpolate(masks.byte(), model.size, mode="nearest-exact").bool())
 
     def forward(self, model: Classifier, images: Tensor, sources: Tensor | None = None) -> Tensor:
-        return self.masks.expand(len(images), -1, -1, -1, -1)
+        return torch.arange(self.count, device=images.device).expand(len(images), -1)
 
 
 class Estimated(Selector):
@@ -60,7 +59,6 @@ class Estimated(Selector):
     each target. `gtd` is `rand` with the true source first, so it needs to be told `sources`.
     """
 
-    masks: Tensor
     table: Tensor
     shuffle: Tensor
 
@@ -73,7 +71,7 @@ class Estimated(Selector):
         rename = torch.tensor([known.get(name, 0) for name in bank.classes])
         table = torch.zeros(len(model.classes), len(model.classes), dtype=torch.int32)
         table[rename[bank.targets.cpu()], rename[bank.sources.cpu()]] = torch.arange(len(bank.masks)).int() + 1
-        masks = fit_to(bank.masks[:, None].float(), model.size) > 0.01
+        masks = torch.cat([fit_to(chunk[:, None].float(), model.size) > 0.01 for chunk in bank.masks.split(256)])
         self.register_buffer("masks", F.pad(masks, (0, 0, 0, 0, 0, 0, 1, 0)))  # row 0 is the empty mask
         self.register_buffer("table", table)
         self.register_buffer("shuffle", dice.uniform(0, 1, len(self.masks)))
@@ -89,4 +87,4 @@ class Estimated(Selector):
         if self.strategy == "gtd" and sources is not None:
             priority = priority.scatter(1, sources[:, None], 2)
         chosen = priority.masked_fill(entries == 0, -torch.inf).topk(self.count).indices
-        return self.masks[entries.gather(1, chosen)]
+        return entries.gather(1, chosen)

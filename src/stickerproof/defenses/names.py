@@ -8,8 +8,9 @@ from functools import partial
 from stickerproof.compute import Dice
 from stickerproof.defenses import filters
 from stickerproof.defenses.certificates import Guarantee, box_for
+from stickerproof.defenses.inpainter import Inpainter, suits_inpainter
 from stickerproof.defenses.masked import FUSIONS, Masked
-from stickerproof.defenses.masks import PAPER_SIDE, Estimated, Fixed, random_windows
+from stickerproof.defenses.masks import PAPER_SIDE, Estimated, Fixed, Selector, random_windows
 from stickerproof.defenses.patchcleanser import PatchCleanser
 from stickerproof.defenses.repairs import REPAIRS, Repair, inpaint_telea
 from stickerproof.defenses.voting import Ablations, Voting
@@ -18,18 +19,18 @@ from stickerproof.models.classifier import Classifier, Preprocessed
 from stickerproof.scene.bank import MaskBank
 
 CHOICES = (
-    "[ol-|nol-]{remapw|remapb|remapt|reconst}-{seqK|parK-mv|parK-sf}[-wN][-rR], "
-    "{remapw|remapb|remapt|reconst}-{seq|par}[-rankK|-randK|-gtdK][-mv|-sf], oracle-{remapw|remapb|remapt|reconst}, "
+    "{ol|nol}-REPAIR-{seqK|parK-mv|parK-sf}[-wN][-rR], REPAIR-{seq|par}[-rankK|-randK|-gtdK][-mv|-sf], "
+    "oracle-REPAIR (REPAIR is remapw, remapb, remapt, reconst or telea), "
     "medianK, jpegQ, lgs, dw, patchcleanser[-pP], {blocks|columns|rows}N[-pP], "
     "a .safetensors file, or my.module:callable"
 )
 MAX_MASKS = 1000
-_REPAIR = r"(?P<repair>remapw|remapb|remapt|reconst)"
+_REPAIR = r"(?P<repair>remapw|remapb|remapt|reconst|telea)"
 _FUSION = r"(?:-(?P<fusion>mv|sf))?"
 _COUNT = r"[1-9]\d{0,3}"
 _SHARE = r"0?\.\d+"
 _PERCENT = r"[1-4]?\d(?:\.\d+)?"
-_NOTATION = {"remapw": "RemapW", "remapb": "RemapB", "remapt": "RemapT", "reconst": "Reconst"}
+_NOTATION = {"remapw": "RemapW", "remapb": "RemapB", "remapt": "RemapT", "reconst": "Reconst", "telea": "Telea"}
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,11 @@ def _fusion(name: str, mode: str, fusion: str | None) -> str:
     return f" + {fusion.upper()}" if fusion else ""
 
 
+def _masked(model: Classifier, selector: Selector, repair: str, fusion: str) -> Masked:
+    chosen = Inpainter(selector.masks) if repair == "reconst" and suits_inpainter(selector.masks) else REPAIRS[repair]
+    return Masked(model, selector, chosen, FUSIONS.get(fusion), settles=isinstance(selector, Fixed))
+
+
 def _oracle(name: str, repair: str) -> Recipe:
     return Recipe(name, f"Oracle {_NOTATION[repair]}", lambda model, *_: model, is_told=True, oracle=REPAIRS[repair])
 
@@ -76,7 +82,7 @@ def _blind(name: str, spread: str, repair: str, mode: str, count: str, fusion: s
 
     def build(model: Classifier, bank: MaskBank | None, dice: Dice) -> Classifier:
         masks = random_windows(int(count), side, share, spread == "ol", dice.fork("windows"))
-        return Masked(model, Fixed(masks, model), REPAIRS[repair], FUSIONS.get(fusion), settles=True)
+        return _masked(model, Fixed(masks, model), repair, fusion)
 
     return Recipe(name, title + (f", w = {side}, ratio {share:g}" if window or ratio else ""), build)
 
@@ -91,7 +97,7 @@ def _semi_blind(name: str, repair: str, mode: str, count: str, strategy: str, ch
                 f"defence {name!r} needs a mask bank: run attack, then give its bank.safetensors with --bank"
             )
         selector = Estimated(bank, model, strategy or "rank", int(chosen or count or 0), dice.fork("order"))
-        return Masked(model, selector, REPAIRS[repair], FUSIONS.get(fusion))
+        return _masked(model, selector, repair, fusion)
 
     return Recipe(name, title, build, needs_bank=True, is_told=strategy == "gtd")
 
@@ -116,7 +122,8 @@ def _watermark(name: str, window: str, threshold: str) -> Recipe:
     def build(model: Classifier, bank: MaskBank | None, dice: Dice) -> Classifier:
         if not model.differentiable:
             raise UsageError(f"defence {name!r} needs the model's gradients, and this model has none")
-        return Masked(model, filters.Salient(float(threshold or 0.3), int(window or 3)), inpaint_telea)
+        find = partial(filters.salient, model, threshold=float(threshold or 0.3), window=int(window or 3))
+        return Preprocessed(model, lambda images: inpaint_telea(images, find(images)), has_gradient=True)
 
     return Recipe(name, f"Digital watermark ({name})", build)
 

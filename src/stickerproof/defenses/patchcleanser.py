@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from stickerproof.compute import in_chunks
+from stickerproof.compute import gradient_for, in_chunks
 from stickerproof.data.images import Size
 from stickerproof.defenses.certificates import Guarantee, most_common, spans, two_round_answer, with_answer_on_top
 from stickerproof.defenses.masked import softmax_fusion
@@ -28,12 +28,11 @@ class PatchCleanser(Defended):
     def _masked(self, images: Tensor, owners: Tensor, first: Tensor, second: Tensor) -> Tensor:
         """Score `images[owners]`, each with two masks greyed out."""
 
-        def score(_: Tensor, owner: Tensor, one: Tensor, other: Tensor) -> Tensor:
-            return self.model.scores(
-                images.index_select(0, owner).masked_fill(self.masks[one] | self.masks[other], 0.5)
-            )
+        def score(owner: Tensor, one: Tensor, other: Tensor) -> Tensor:
+            hidden = self.masks.index_select(0, one) | self.masks.index_select(0, other)
+            return self.model.scores(images.index_select(0, owner).lerp_(images.new_full((), 0.5), hidden.float()))
 
-        return in_chunks(score, self.masks[0].expand(len(owners), -1, -1, -1), owners, first, second)
+        return in_chunks(score, owners, first, second, size=self.size)
 
     def _one_mask(self, images: Tensor) -> Tensor:
         owners, masks = images.new_ones(len(images), len(self.masks)).nonzero().T
@@ -53,7 +52,10 @@ class PatchCleanser(Defended):
         return agrees
 
     def scores(self, images: Tensor) -> Tensor:
-        views = self._one_mask(images)
+        with gradient_for(images):
+            return self._scores(images, self._one_mask(images))
+
+    def _scores(self, images: Tensor, views: Tensor) -> Tensor:
         first = views.argmax(2)
         majority = most_common(first, len(self.classes))
         owners, dissenters = (first != majority[:, None]).nonzero().T
@@ -67,10 +69,15 @@ class PatchCleanser(Defended):
 
     @torch.no_grad()
     def certify(self, images: Tensor) -> Tensor:
-        return in_chunks(self._certify, self.prepare(images))
+        return in_chunks(lambda chunk: self._holds(chunk, self._one_mask(chunk)), self.prepare(images))
 
-    def _certify(self, images: Tensor) -> Tensor:
+    @torch.no_grad()
+    def scores_and_proofs(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        images = self.prepare(images)
         views = self._one_mask(images)
+        return self._scores(images, views), self._holds(images, views)
+
+    def _holds(self, images: Tensor, views: Tensor) -> Tensor:
         answers = views.argmax(2)
         holds = (answers == answers[:, :1]).all(1)
         owners = holds.nonzero()[:, 0]

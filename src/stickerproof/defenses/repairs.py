@@ -13,10 +13,9 @@ import torch
 from torch import Tensor
 
 from stickerproof.data.tensors import from_pixels, luminance, to_pixels
+from stickerproof.defenses.telea import RADIUS
 
 Repair: TypeAlias = Callable[[Tensor, Tensor], Tensor]
-
-TELEA_RADIUS = 3
 
 
 def remap_white(images: Tensor, masks: Tensor) -> Tensor:
@@ -41,7 +40,7 @@ def inpaint_telea(images: Tensor, masks: Tensor) -> Tensor:
 
     def fill(indices: range) -> None:
         for index in indices:
-            filled[index] = cv2.inpaint(pixels[index], holes[index], TELEA_RADIUS, cv2.INPAINT_TELEA)
+            filled[index] = cv2.inpaint(pixels[index], holes[index], RADIUS, cv2.INPAINT_TELEA)
 
     threads = max(1, min(torch.get_num_threads(), len(pixels)))
     with ThreadPoolExecutor(threads) as pool:  # OpenCV releases the interpreter's lock
@@ -53,5 +52,6 @@ REPAIRS: dict[str, Repair] = {
     "remapw": remap_white,
     "remapb": remap_black,
     "remapt": remap_threshold,
-    "reconst": inpaint_telea,
+    "reconst": inpaint_telea,  # an `Inpainter` stands in where it suits
+    "telea": inpaint_telea,
 }

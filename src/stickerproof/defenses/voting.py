@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from stickerproof.compute import in_chunks, straight_through
+from stickerproof.compute import chunk_size, gradient_for, in_chunks, straight_through
 from stickerproof.data.images import Size
 from stickerproof.defenses.certificates import (
     RESIZE_ALLOWANCE,
@@ -38,12 +38,14 @@ class Ablations(nn.Module):
             spans(side, length, 1, images.device) for side, length in zip(self.model.size, self.window, strict=True)
         )
 
-        def score(image: Tensor, row: Tensor) -> Tensor:
-            return in_chunks(
-                lambda kept: self.model.scores(image.where(kept, 0.5)), row[:, None] & columns[:, None, None]
-            )
+        def score(owner: Tensor, row: Tensor, column: Tensor) -> Tensor:
+            kept = rows[row, None, :, None] & columns[column, None, None]
+            return self.model.scores(images.index_select(0, owner).where(kept, 0.5))
 
-        return torch.stack([torch.stack([score(image, row) for row in rows]) for image in images]).movedim(3, 1)
+        places = images.new_ones(len(images), len(rows), len(columns))
+        with gradient_for(images):
+            scores = in_chunks(score, *places.nonzero().T, size=self.model.size)
+        return scores.unflatten(0, places.shape).movedim(3, 1)
 
 
 class Voting(Classifier):
@@ -79,10 +81,11 @@ class Voting(Classifier):
         return _soft_shares(self.voters(images).exp()).log_softmax(1)
 
     def scores(self, images: Tensor) -> Tensor:
-        return self._scores(images) if torch.compiler.is_exporting() else in_chunks(self._scores, images, copies=16)
+        if torch.compiler.is_exporting():
+            return self._scores(self.voters(images).exp())
+        return in_chunks(lambda chunk: self._scores(self.voters(chunk).exp()), images, copies=16)
 
-    def _scores(self, images: Tensor) -> Tensor:
-        beliefs = self.voters(images).exp()
+    def _scores(self, beliefs: Tensor) -> Tensor:
         votes = self._votes(beliefs.detach())
         totals = votes.sum((2, 3))
         answers = totals.argmax(1) if self.guarantee.rule == "majority" else double_masking_answer(votes, self.reach)
@@ -94,15 +97,20 @@ class Voting(Classifier):
             return (beliefs > vote_threshold(beliefs.shape[1])).float()
         return (beliefs * VOTE_PARTS).round()
 
-    @torch.no_grad()
     def certify(self, images: Tensor) -> Tensor:
-        def prove(chunk: Tensor) -> Tensor:
-            votes = self._votes(self.voters(chunk).exp())
-            if self.guarantee.rule == "majority":
-                return margin_holds(votes, self.reach, self.guarantee.boxes)
-            return double_masking_holds(votes, self.reach)
+        return self.scores_and_proofs(images)[1]
 
-        return in_chunks(prove, self.prepare(images), copies=16)
+    @torch.no_grad()
+    def scores_and_proofs(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        scores, proofs = [], []
+        for chunk in images.split(chunk_size(self.size, self.device, 16)):
+            beliefs = self.voters(self.prepare(chunk)).exp()
+            scores.append(self._scores(beliefs))
+            if self.guarantee.rule == "majority":
+                proofs.append(margin_holds(self._votes(beliefs), self.reach, self.guarantee.boxes))
+            else:
+                proofs.append(double_masking_holds(self._votes(beliefs), self.reach))
+        return torch.cat(scores), torch.cat(proofs)
 
 
 def vote_threshold(classes: int) -> float:
@@ -181,8 +189,10 @@ def double_masking_answer(votes: Tensor, reach: Size) -> Tensor:
 
     if torch.compiler.is_exporting():  # a graph cannot skip the second round
         return two_round_answer(first, unanimous(slice(None)), majority)
+    if not (disputed := (first != majority[:, None]).any(1).nonzero()[:, 0].tolist()):
+        return majority
     is_unanimous = torch.zeros_like(first, dtype=torch.bool)
-    for image in (first != majority[:, None]).any(1).nonzero()[:, 0].tolist():
+    for image in disputed:
         is_unanimous[image] = unanimous(slice(image, image + 1))[0]
     return two_round_answer(first, is_unanimous, majority)
 

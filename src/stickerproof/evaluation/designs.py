@@ -79,11 +79,11 @@ def answer_and_certify(model: Classifier, photos: Photos, jobs: Jobs) -> tuple[T
 
 
 def _certify(model: Classifier, photos: Photos) -> Outcome:
+    if isinstance(model, Certifies):
+        scores, proved = model.scores_and_proofs(photos.images)
+        return {"right": scores.argmax(1) == photos.labels, "proved": proved}
     right = model.predict(photos.images) == photos.labels
-    return {
-        "right": right,
-        "proved": model.certify(photos.images) if isinstance(model, Certifies) else torch.zeros_like(right),
-    }
+    return {"right": right, "proved": torch.zeros_like(right)}
 
 
 def _chunks(photos: Photos, scale: int = 1) -> list[Photos]:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
 
 import torch
@@ -178,10 +179,14 @@ class _Scorer:
     dice: Dice
     answered: dict[tuple[str, int], list[Tensor]] = field(default_factory=dict)
 
+    @cached_property
+    def bare_answers(self) -> Tensor:
+        return self.model.predict(self.test.clean.images)
+
     def baseline(self) -> dict[str, Rate]:
         stickers, patches = self.test.attacked
         return {
-            "CA": metrics.classification_accuracy(self.model.predict(self.test.clean.images), self.test.clean),
+            "CA": metrics.classification_accuracy(self.bare_answers, self.test.clean),
             "T-ASR": metrics.targeted_success(stickers),
             "U-ASR": metrics.untargeted_success(stickers),
             "Patch T-ASR": metrics.targeted_success(patches),
@@ -216,7 +221,7 @@ class _Scorer:
         }
 
     def _answers(self, name: str, sample: Sample, bank: MaskBank | None = None) -> list[Tensor]:
-        recipe = parse(name)
+        recipe = parse(name.replace("reconst", "telea"))  # the paper's own inpainter
         return answer_all(recipe, recipe.build(self.model, bank, self.dice), sample.clean, sample.attacked, self.jobs)
 
     def _best(self, names: list[str]) -> str:
@@ -241,7 +246,7 @@ class _Scorer:
             parse(name).title,
             paper,
             metrics.defense_rate(on_stickers, stickers),
-            metrics.classification_drop(self.model.predict(clean.images), on_clean, clean),
+            metrics.classification_drop(self.bare_answers, on_clean, clean),
             metrics.post_defense_accuracy(on_clean, clean, on_stickers, stickers, 0.5),
             metrics.defense_rate(on_patches, patches),
         )

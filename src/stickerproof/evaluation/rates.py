@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import torch
-from scipy.special import betaincinv, stdtrit
 from torch import Tensor
 
 FEWEST_TRACKS = 3
@@ -31,6 +30,8 @@ def rate(outcomes: Tensor, tracks: Tensor, weights: Tensor | None = None) -> Rat
     That is a Clopper-Pearson interval at the effective sample size. Where all outcomes agree, the data
     cannot show how alike a track's frames are, so each track counts as one observation.
     """
+    from scipy.special import betaincinv, stdtrit  # slow to import, and classify does without
+
     if not len(outcomes):
         return Rate(None, None, None, 0, 0, 0)
     values = outcomes.cpu().double()

@@ -4,7 +4,7 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -39,6 +39,10 @@ class Exam:
     prior: float = 0.5
     styles: dict[str, Trials] = field(default_factory=dict)
 
+    @cached_property
+    def bare_answers(self) -> Tensor:
+        return self.model.predict(self.clean.images)
+
     def score(self, recipe: Recipe, defended: Classifier, jobs: Jobs) -> DefenseResult:
         clean, trials, classes = self.clean, self.trials, self.model.classes
         styles = [] if recipe.is_told else list(self.styles.values())
@@ -51,7 +55,7 @@ class Exam:
             clean=metrics.classification_accuracy(on_clean, clean),
             attacked=rate(on_attacked == trials.sources, trials.tracks, trials.by_pair()),
             dr=metrics.defense_rate(on_attacked, trials),
-            cd=metrics.classification_drop(self.model.predict(clean.images), on_clean, clean),
+            cd=metrics.classification_drop(self.bare_answers, on_clean, clean),
             pda=metrics.post_defense_accuracy(on_clean, clean, on_attacked, trials, self.prior),
             milliseconds=None if recipe.is_told else _milliseconds(defended, clean.images),
             clean_by_class=by_class(

@@ -11,6 +11,7 @@ from stickerproof.data.images import Size
 from stickerproof.data.names import check_classes
 from stickerproof.data.tensors import luminance
 from stickerproof.errors import StickerproofError, UsageError, blaming
+from stickerproof.models.architectures import channels_last
 from stickerproof.models.classifier import Classifier
 
 MAX_SIDE = 2048
@@ -43,7 +44,7 @@ class Conventions:
 
 
 class Network(Classifier):
-    """Wraps a module that returns logits or probabilities. It is tried once, here, to learn which."""
+    """Wraps a module that returns logits or probabilities. It is tried here, to learn which."""
 
     def __init__(
         self,
@@ -62,6 +63,7 @@ class Network(Classifier):
         self.eval()
 
         probe = Dice(0, self.device).uniform(0, 1, 3, 3, *size)
+        self.likes_channels_last = False
         with blaming(origin, f"cannot run on a {size[0]}x{size[1]} image"), torch.enable_grad():
             outputs = self._outputs(probe.requires_grad_())
         if outputs.ndim != 2 or len(outputs) != len(probe) or not outputs.isfinite().all():
@@ -73,6 +75,16 @@ class Network(Classifier):
             raise StickerproofError(f"{origin}: has {outputs.shape[1]} outputs but {len(self.classes)} class names")
         self.differentiable = outputs.requires_grad
         self.gives_probabilities = bool(outputs.min() >= 0 and (outputs.sum(1) - 1).abs().max() < 0.02)
+        self.likes_channels_last = self._runs_channels_last(probe.detach())
+
+    @torch.no_grad()
+    def _runs_channels_last(self, probe: Tensor) -> bool:
+        """That memory order is faster, but breaks a network that calls `view` on its features."""
+        try:
+            self.net(channels_last(self.conventions.apply(probe[:2])))
+        except (RuntimeError, ValueError):
+            return False
+        return True
 
     def scores(self, images: Tensor) -> Tensor:
         return self.normalize(self._outputs(images))
@@ -84,7 +96,8 @@ class Network(Classifier):
         return outputs.log_softmax(1)
 
     def _outputs(self, images: Tensor) -> Tensor:
+        images = self.conventions.apply(images)
         with precision(images.device):
-            outputs = self.net(self.conventions.apply(images))
+            outputs = self.net(channels_last(images) if self.likes_channels_last else images.contiguous())
         logits: Tensor = getattr(outputs, "logits", outputs)
         return logits.float()

@@ -32,7 +32,7 @@ class Restorer(nn.Module):
     alarm: Tensor
     gate: Tensor
 
-    def __init__(self, reader: SignNet, classes: Sequence[str], size: Size, width: int = 24) -> None:
+    def __init__(self, reader: SignNet, classes: Sequence[str], size: Size, width: int = 16) -> None:
         super().__init__()
         self.reader, self.classes, self.size, self.width = reader, list(classes), size, width
         self.fine = nn.Sequential(conv(4, width, stride=2, kernel=4), conv(width, width))
@@ -60,8 +60,8 @@ class Restorer(nn.Module):
         with precision(images.device):
             fine = self.fine(channels_last(torch.cat([seen, seen[:, :1] * spread * 4 + mean * 4 - 2], 1)))
             coarse = self.down(fine)
-            recalled = (belief @ self.memory).view(-1, 8, 8, 2 * self.width).permute(0, 3, 1, 2)
-            recalled = 8 * recalled if coarse.shape[2] == 8 else F.interpolate(8 * recalled, coarse.shape[2:])
+            recalled = (belief @ (8 * self.memory)).view(-1, 8, 8, 2 * self.width).permute(0, 3, 1, 2)
+            recalled = recalled if coarse.shape[2] == 8 else F.interpolate(recalled, coarse.shape[2:])
             coarse = self.coarse(coarse + recalled)
             layers = self.brush(fine + self.up(coarse))
             tamper = self.detector(torch.cat([coarse.amax((2, 3)), coarse.mean((2, 3))], 1))

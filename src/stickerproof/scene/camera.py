@@ -8,9 +8,9 @@ from torch import Tensor
 
 from stickerproof.compute import Dice, chunk_size
 from stickerproof.data.photos import Photos
-from stickerproof.data.tensors import luminance, quantize, resize, to_bytes
+from stickerproof.data.tensors import luminance, quantize, to_bytes
 from stickerproof.scene.artwork import Signs
-from stickerproof.scene.optics import blur, pixel_grid, resampling, sample, smooth_noise
+from stickerproof.scene.optics import resampling, sample, smear, smooth_noise, transformed_grid
 
 Range = tuple[float, float]
 
@@ -56,16 +56,14 @@ class Camera:
         spin[:, :2, :2] = torch.stack([roll.cos(), roll.sin(), -roll.sin(), roll.cos()], 1).view(-1, 2, 2)
         to_sensor = spin @ torch.stack([across, down, ahead], 2)
 
-        outline = _project(to_sensor, signs.outlines[labels].mT)
+        outline = _project(to_sensor @ F.pad(signs.outlines[labels].mT, (0, 0, 0, 1), value=1))
         low, high = outline.aminmax(dim=2)
         before, after = dice.uniform(*self.margin, 2, count, 2) * (high - low)
         low, high = low - before, high + after
         to_crop = torch.diag_embed(F.pad((high - low) / 2, (0, 1), value=1))
         to_crop[:, :2, 2] = (high + low) / 2
-        canvas = signs.rgba.shape[-2], signs.rgba.shape[-1]
-        on_sign = _project(to_sensor.inverse() @ to_crop, pixel_grid(canvas, labels.device).flatten(0, 1).T)
-        seen = sample(signs.rgba.index_select(0, labels), on_sign.mT.unflatten(1, canvas))
-        return F.avg_pool2d(seen, canvas[0] // side) if canvas[0] % side == 0 else resize(seen, (side, side))
+        on_sign = _project(transformed_grid(to_sensor.inverse() @ to_crop, (side, side)))
+        return _read_artwork(signs.rgba, labels, on_sign)
 
     def _shade(self, count: int, side: int, dice: Dice) -> Tensor:
         edge = smooth_noise(dice, count, 1, 3, (side, side)) * dice.log_uniform(1, 12, count, 1, 1, 1)
@@ -87,8 +85,8 @@ class Camera:
         count, _, side, _ = light.shape
         pixels = dice.log_uniform(*self.pixels, count).round()
         zoom = side / pixels
-        smear = dice.normal(count, 2) * dice.uniform(0, self.motion, count, 1).square() / max(self.motion, 1e-6) / 2
-        light = blur(light, dice.uniform(*self.defocus, count) * zoom, smear * zoom[:, None])
+        motion = dice.normal(count, 2) * dice.uniform(0, self.motion, count, 1).square() / max(self.motion, 1e-6) / 2
+        light = smear(light, dice.uniform(*self.defocus, count) * zoom, motion * zoom[:, None])
         images = light.clamp(1e-4, 1).sqrt()
 
         is_colour = (images - luminance(images)).detach().abs().amax((1, 2, 3), keepdim=True) > 1e-3
@@ -102,10 +100,28 @@ class Camera:
         return quantize(grow @ (shrink @ images @ shrink.mT + grain) @ grow.mT)
 
 
-def _project(homographies: Tensor, points: Tensor) -> Tensor:
-    """Map (..., 2, count) points by (batch, 3, 3) matrices."""
-    moved = homographies @ F.pad(points, (0, 0, 0, 1), value=1)
-    return moved[:, :2] / moved[:, 2:]
+def _project(points: Tensor) -> Tensor:
+    """From homogeneous (batch, 3, ...) points to x and y."""
+    return points[:, :2] / points[:, 2:]
+
+
+def _read_artwork(rgba: Tensor, labels: Tensor, places: Tensor) -> Tensor:
+    """Average `rgba[labels]` over a pixel's width around each of the (batch, 2, side, side) places.
+
+    The signs are averaged once and stacked into one tall sheet, so that no photo needs a copy of its sign.
+    """
+    shown, slots = labels.unique(return_inverse=True)
+    canvas = rgba.shape[-1]
+    width = max(1, round(canvas / places.shape[-1]))
+    sheet = F.pad(rgba.index_select(0, shown).transpose(0, 1), (width,) * 4)
+    for axis in (2, 3):
+        first, *others = (sheet.narrow(axis, start, canvas + width + 1) for start in range(width))
+        sheet = sum(others, first)
+    cell = sheet.shape[-1]  # its outermost pixels are clear
+    x, y = (places * canvas).clamp(1 - cell, cell - 1).div(cell).unbind(1)
+    grid = torch.stack([x, (y + 2 * slots.view(-1, 1, 1) + 1) / len(shown) - 1], 3)
+    seen = sample(sheet.flatten(1, 2)[None], grid.flatten(0, 1)[None])[0]
+    return (seen.unflatten(1, x.shape[:2]).transpose(0, 1) / width**2).contiguous()
 
 
 def clutter(count: int, side: int, dice: Dice) -> Tensor:

@@ -3,6 +3,7 @@
 A *decal* is everything stuck on one sign: premultiplied RGBA (batch, 4, height, width) in sign
 coordinates, in the paper's own colours. A *layout* is a decal as geometry, (..., stickers, 7): the
 top, left, bottom and right of each rectangle in grid cells, then its red, green and blue.
+`draw` and `Scene` also take one grey level in place of the three colours, which halves their work.
 """
 
 from dataclasses import dataclass, fields
@@ -11,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stickerproof.compute import Dice
+from stickerproof.compute import Dice, constant
 from stickerproof.data.images import Size
 from stickerproof.data.tensors import luminance, quantize
 from stickerproof.scene.faces import GRID
@@ -55,13 +56,13 @@ class Scene:
 
     def expose(self, placed: Tensor) -> Tensor:
         """Light decals that are already placed, and lay them over the photos."""
-        paper, cover = placed.split([3, 1], dim=1)
-        paper = luminance(paper).lerp(paper, self.colour)
+        paper, cover = placed.tensor_split([-1], dim=1)
+        paper = luminance(paper).lerp(paper, self.colour) if paper.shape[1] == 3 else paper
         return quantize(self.images.lerp(self.black, cover).addcmul(paper, self.white - self.black))
 
     def covered(self, decals: Tensor) -> Tensor:
         """The pixels that the decals change visibly, boolean (batch, 1, height, width)."""
-        return self.place(decals)[:, 3:] > 0.1
+        return self.place(decals[:, -1:]) > 0.1
 
 
 def observe(images: Tensor, faces: Tensor, dice: Dice, sigma: Tensor | None = None) -> Scene:
@@ -107,6 +108,7 @@ def fit_to(layers: Tensor, size: Size) -> Tensor:
     )
 
 
+@constant
 def _shares(cells: int, pixels: int, device: torch.device) -> Tensor:
     edges = torch.arange(cells + 1, device=device) * (GRID / cells)
     return _overlap(edges[:-1], edges[1:], pixels).T
@@ -123,4 +125,4 @@ def draw(layouts: Tensor, size: Size = (GRID, GRID)) -> Tensor:
     rows = _overlap(layouts[..., 0], layouts[..., 2], size[0])
     columns = _overlap(layouts[..., 1], layouts[..., 3], size[1])
     paint = F.pad(layouts[..., 4:], (0, 1), value=1)
-    return ((paint[..., None] * rows[:, :, None]).flatten(2).mT @ columns).unflatten(1, (4, size[0]))
+    return ((paint[..., None] * rows[:, :, None]).flatten(2).mT @ columns).unflatten(1, (-1, size[0]))

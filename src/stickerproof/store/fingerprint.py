@@ -64,13 +64,11 @@ def _contents(thing: object) -> list[object]:
         return [thing.co_code, thing.co_consts, thing.co_names]
     if inspect.isroutine(thing) or inspect.isclass(thing) or inspect.ismodule(thing):
         return []
-    if isinstance(thing, Dice):
-        return [thing.seed, thing.device]
     if not hasattr(thing, "__dict__"):
         return [repr(thing)]
-    state = {
-        name: value for name, value in vars(thing).items() if name not in _MODULE_BOOKKEEPING and name != "session"
-    }
+    if "__reduce__" in vars(type(thing)):  # it says what it is made from; the rest is a cache
+        return list(thing.__reduce__()[1:])
+    state = {name: value for name, value in vars(thing).items() if name not in _MODULE_BOOKKEEPING}
     if isinstance(thing, Classifier) and thing.passes == 1:  # user code can depend on things that are not visible here
         with torch.no_grad():
             return [state, thing(Dice(0, thing.device).uniform(0, 1, 2, 3, *thing.size)).round(decimals=3)]

@@ -15,7 +15,7 @@ from stickerproof.data.images import Size
 from stickerproof.data.names import read_classes
 from stickerproof.errors import StickerproofError, UsageError, blaming
 from stickerproof.files import PathLike
-from stickerproof.models.architectures import LisaCNN
+from stickerproof.models.architectures import LisaCNN, channels_last
 from stickerproof.models.classifier import Classifier
 from stickerproof.models.hub import load_from_hub
 from stickerproof.models.network import Conventions, Network
@@ -72,6 +72,9 @@ def load(
     assert isinstance(found, Classifier)
     if not isinstance(model, nn.Module):
         found.file, found.origin = str(weights or model), _command_words(model, {**files, "size": size, **given})
+        if isinstance(found, Network) and found.likes_channels_last:  # a module that a user passed stays as it is
+            for weight in found.parameters():
+                weight.data = channels_last(weight.data) if weight.ndim == 4 else weight.data
     return found.to(pick_device(device)) if device else found
 
 
@@ -102,8 +105,7 @@ def _open(model: ModelLike, weights: PathLike | None) -> nn.Module:
         if not weights:
             raise UsageError("lisa-cnn is an architecture; give its weights with --weights FILE")
         tensors = _read_weights(Path(weights))
-        net = with_weights(LisaCNN(len(tensors.get("dense.bias", range(18)))), tensors, weights)
-        return net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return with_weights(LisaCNN(len(tensors.get("dense.bias", range(18)))), tensors, weights)
     if isinstance(model, nn.Module) or (names_code(name) and not name.startswith("hf:")):
         with blaming(name, "cannot build the model"):
             built = model if isinstance(model, nn.Module) else import_callable(name)()

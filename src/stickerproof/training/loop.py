@@ -101,7 +101,7 @@ def _optimizers(task: Task) -> list[torch.optim.Optimizer]:
             groups[None if id(weight) in filters else task.boosts.get(name, 1)].append(weight)
     muon = Muon([{"params": groups.pop(None), "peak": task.filter_rate}], weight_decay=0.05)
     others = [{"params": weights, "peak": boost * task.other_rate} for boost, weights in groups.items() if boost]
-    return [muon, torch.optim.Adam(others, betas=(0.9, 0.98))]
+    return [muon, torch.optim.Adam(others, betas=(0.9, 0.98), fused=True)]
 
 
 def _save(path: Path, parts: list[Any], step: int, seconds: float) -> None:

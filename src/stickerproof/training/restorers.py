@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stickerproof.compute import Dice, in_chunks
+from stickerproof.compute import Dice, chunk_size
 from stickerproof.data.photos import Photos
 from stickerproof.models.architectures import SignNet
 from stickerproof.models.classifier import Classifier
@@ -76,10 +76,9 @@ def train_restorer(
 @torch.no_grad()
 def calibrate(restorer: Restorer, model: Classifier, clean: Photos) -> None:
     """Set the alarm. If restoring costs these photos any accuracy, restore only those that raise it."""
-    tamper = in_chunks(lambda images: restorer.restore(images).tamper, clean.images)
-    restorer.alarm.copy_(tamper.quantile(1 - FALSE_ALARMS))
-    bare, restored = (
-        model.predict(images) == clean.labels for images in (clean.images, in_chunks(restorer, clean.images))
-    )
+    paintings = [restorer.restore(chunk) for chunk in clean.images.split(chunk_size(clean.size, model.device))]
+    restorer.alarm.copy_(torch.cat([painting.tamper for painting in paintings]).quantile(1 - FALSE_ALARMS))
+    bare = model.predict(clean.images) == clean.labels
+    restored = torch.cat([model.predict(painting.images) for painting in paintings]) == clean.labels
     if restored.sum() < bare.sum():
         restorer.gate.copy_(restorer.alarm)

@@ -39,6 +39,7 @@ class Vandal(nn.Module):
     def __init__(self, photos: Photos, faces: Tensor, threat: Threat, dice: Dice) -> None:
         super().__init__()
         self.labels, self.faces, self.threat = photos.labels, faces, threat
+        self.covers = fit_to(faces[:, None].float(), photos.size)[:, 0]
         self.register_buffer("layouts", faces.new_zeros(len(photos), threat.stickers, 7).float())
         side = min(max(photos.size), 64)
         self.decals = torch.cat([random_decals(256, side, threat, dice) for _ in range(RANDOM_DECALS // 256)])
@@ -49,7 +50,7 @@ class Vandal(nn.Module):
         """Give the first `aimed` photos worst-case stickers, the next `random` ones any, and the rest none."""
         touched = aimed + random
         scene = _any_conditions(
-            batch.images[:touched], self.faces[batch.labels[:touched]], batch.framing[:touched], dice
+            batch.images[:touched], self.covers[batch.labels[:touched]], batch.framing[:touched], dice
         )
         decals = fit_to(self.decals[dice.integers(len(self.decals), random)], scene.size)
         if aimed:
@@ -84,7 +85,7 @@ def _any_conditions(images: Tensor, faces: Tensor, framing: Tensor, dice: Dice) 
         white=white + glow * (1 - white),
         black=scene.black * dice.uniform(0.8, 1.4, count, 1, 1, 1) * (1 - depth),
         # Stickers move with the sign when a photo is reframed; a few stay pixel-sharp.
-        placement=torch.where(dice.chance(0.1, count, 1, 1, 1), straight, scene.placement - straight + framing),
+        placement=(scene.placement + framing - straight).lerp(straight, dice.chance(0.1, count, 1, 1, 1).float()),
     )
 
 
