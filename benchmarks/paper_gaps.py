@@ -38,7 +38,7 @@ def main() -> None:
         column = {"T-ASR / U-ASR": (metrics.targeted_success(trials), metrics.untargeted_success(trials))}
         shifted = replace(trials, masks=trials.masks.roll((2, 2), (2, 3)))
         for name, attacked in [*((name, trials) for name in DEFENSES), ("oracle-reconst, masks 2 px off", shifted)]:
-            recipe = parse(name.split(",")[0])
+            recipe = parse(name.split(",")[0].replace("reconst", "telea"))
             row = Exam(model, clean, attacked).score(
                 recipe, recipe.build(model, campaign.bank(model.classes), dice), Jobs()
             )

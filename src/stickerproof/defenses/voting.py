@@ -157,12 +157,13 @@ def _one_mask_totals(votes: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 
 
 def _two_mask_totals(votes: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    down, across = len(rows), len(columns)
-    left = _one_mask_totals(votes, rows, columns).movedim(1, 3)
+    """The votes left by each pair of masks, (batch, across, across, down, down, classes)."""
+    down, across, classes = len(rows), len(columns), votes.shape[1]
+    left = _one_mask_totals(votes, rows, columns).transpose(1, 3).contiguous()
     # Removing two masks takes their overlap out twice, so it is added back.
     row_pairs, column_pairs = ((side[:, None] * side).flatten(0, 1) for side in (rows, columns))
-    overlap = column_pairs @ (row_pairs @ votes.movedim(1, 3).flatten(2)).unflatten(2, (-1, votes.shape[1]))
-    totals = overlap.view(-1, down, down, across, across, votes.shape[1])
+    overlap = column_pairs @ (row_pairs @ votes).transpose(1, 3).flatten(2)
+    totals = overlap.view(-1, across, across, down, down, classes)
     totals += left[:, :, None, :, None]
     totals += left[:, None, :, None, :] - votes.sum((2, 3))[:, None, None, None, None]
     return totals
@@ -176,8 +177,10 @@ def two_mask_answers(votes: Tensor, reach: Size) -> Tensor:
         leader = votes.take_along_dim(votes.sum((2, 3), keepdim=True).argmax(1, keepdim=True), 1)
         worst = _two_mask_totals(leader, rows, columns).flatten(1).amin(1, keepdim=True)
         contenders = contenders[(_one_mask_totals(votes, rows, columns).amax((2, 3)) >= worst).any(0)]
+        if len(contenders) == 1:
+            return contenders.expand(len(votes), *[len(rows) * len(columns)] * 2)
     winners = _two_mask_totals(votes[:, contenders], rows, columns).max(5).indices
-    return contenders[winners].transpose(2, 3).flatten(3).flatten(1, 2)
+    return contenders[winners].permute(0, 3, 1, 4, 2).flatten(3).flatten(1, 2)
 
 
 def double_masking_answer(votes: Tensor, reach: Size) -> Tensor:
