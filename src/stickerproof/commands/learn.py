@@ -103,4 +103,4 @@ def read_for_training(data: PathLike | Dataset, size: int) -> Dataset:
 def clean_accuracy(model: Classifier, data: Dataset) -> Rate:
     """Accuracy on the test photos."""
     test = data.test.to(model.device)
-    return classification_accuracy(model.predict(test.images), test)
+    return classification_accuracy(test.through(model.predict), test)

@@ -47,13 +47,14 @@ def match_labels(records: Sequence[Record], classes: Sequence[str]) -> dict[str,
 def read_photos(records: Sequence[Record], size: Size, classes: Sequence[str]) -> Photos:
     """Read every record at `size`."""
     indices = match_labels(records, classes)
-    pixels = []
-    for read in track(read_each(((r.path, r.box) for r in records), size), "Reading photos", len(records)):
+    pixels = np.empty((len(records), 3, *size), np.uint8)
+    reads = read_each(((record.path, record.box) for record in records), size)
+    for row, read in enumerate(track(reads, "Reading photos", len(records))):
         if isinstance(read, StickerproofError):
             raise read
-        pixels.append(read[0])
+        pixels[row] = read[0].transpose(2, 0, 1)
     return Photos(
-        torch.from_numpy(np.stack(pixels)).permute(0, 3, 1, 2).contiguous(),
+        torch.from_numpy(pixels),
         torch.tensor([indices[record.label] for record in records]),
         numbered(record.track or record.path for record in records),
         list(classes),
@@ -73,11 +74,12 @@ def read_dataset(path: PathLike, size: Size, classes: Sequence[str] | None = Non
     if known_only:
         known = find_classes((record.label for record in records), classes)
         records = [record for record in records if record.label in known] or records
+    records = sorted(records, key=lambda record: record.split == "test")  # so that each side is a slice, not a copy
     photos = read_photos(records, size, classes)
-    is_test = torch.tensor([record.split == "test" for record in records])
-    if is_test.all() or not is_test.any():
+    training = sum(record.split != "test" for record in records)
+    if training in (0, len(records)):
         raise StickerproofError(f"{path}: too few photos for both training and testing; a class needs at least two")
-    return Dataset(photos[~is_test], photos[is_test], str(path), split)
+    return Dataset(photos[:training], photos[training:], str(path), split)
 
 
 def _with_split(records: list[Record]) -> tuple[list[Record], str]:

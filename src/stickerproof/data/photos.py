@@ -1,7 +1,7 @@
 """Labelled photos in memory, and ways to pick among them by class and track."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
@@ -49,6 +49,10 @@ class Photos:
 
     def resized(self, size: Size) -> "Photos":
         return replace(self, pixels=in_chunks(lambda pixels: to_bytes(resize(pixels / 255, size)), self.pixels))
+
+    def through(self, function: Callable[[Tensor], Tensor]) -> Tensor:
+        """`function(self.images)`, without ever holding them all as floats."""
+        return in_chunks(lambda pixels: function(pixels / 255), self.pixels)
 
     def spread(self, count: int, dice: Dice) -> "Photos":
         """Pick up to `count` photos, taking classes in turn and, within a class, tracks in turn."""

@@ -24,6 +24,7 @@ from stickerproof.models.classifier import Classifier
 RULES = ("double-masking", "majority")
 VOTE_PARTS = 64  # under double masking a window may divide its vote this finely
 MOST_MASKS_ACROSS = 16
+SAMPLING_STRIDE = 5
 
 
 class Ablations(nn.Module):
@@ -156,17 +157,20 @@ def _one_mask_totals(votes: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     return votes.sum((2, 3), keepdim=True) - rows @ votes @ columns.T
 
 
-def _two_mask_totals(votes: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    """The votes left by each pair of masks, (batch, across, across, down, down, classes)."""
-    down, across, classes = len(rows), len(columns), votes.shape[1]
+def _two_mask_totals(votes: Tensor, rows: Tensor, columns: Tensor, stride: int = 1) -> Tensor:
+    """The votes left by each mask with every `stride`-th, (batch, across, across, down, down, classes)."""
     left = _one_mask_totals(votes, rows, columns).transpose(1, 3).contiguous()
     # Removing two masks takes their overlap out twice, so it is added back.
-    row_pairs, column_pairs = ((side[:, None] * side).flatten(0, 1) for side in (rows, columns))
-    overlap = column_pairs @ (row_pairs @ votes).transpose(1, 3).flatten(2)
-    totals = overlap.view(-1, across, across, down, down, classes)
+    row_pairs, column_pairs = (side[:, None] * side[::stride] for side in (rows, columns))
+    overlap = column_pairs.flatten(0, 1) @ (row_pairs.flatten(0, 1) @ votes.transpose(1, 3)).flatten(2)
+    totals = overlap.view(-1, *column_pairs.shape[:2], *row_pairs.shape[:2], votes.shape[1])
     totals += left[:, :, None, :, None]
-    totals += left[:, None, :, None, :] - votes.sum((2, 3))[:, None, None, None, None]
+    totals += left[:, None, ::stride, None, ::stride] - votes.sum((2, 3))[:, None, None, None, None]
     return totals
+
+
+def _winners(totals: Tensor) -> Tensor:
+    return totals.max(5).indices.permute(0, 3, 1, 4, 2).flatten(3).flatten(1, 2)
 
 
 def two_mask_answers(votes: Tensor, reach: Size) -> Tensor:
@@ -179,12 +183,12 @@ def two_mask_answers(votes: Tensor, reach: Size) -> Tensor:
         contenders = contenders[(_one_mask_totals(votes, rows, columns).amax((2, 3)) >= worst).any(0)]
         if len(contenders) == 1:
             return contenders.expand(len(votes), *[len(rows) * len(columns)] * 2)
-    winners = _two_mask_totals(votes[:, contenders], rows, columns).max(5).indices
-    return contenders[winners].permute(0, 3, 1, 4, 2).flatten(3).flatten(1, 2)
+    return contenders[_winners(_two_mask_totals(votes[:, contenders], rows, columns))]
 
 
 def double_masking_answer(votes: Tensor, reach: Size) -> Tensor:
-    first = _one_mask_totals(votes, *vote_masks(votes.shape[2:], reach, votes.device)).flatten(2).argmax(1)
+    masks = vote_masks(votes.shape[2:], reach, votes.device)
+    first = _one_mask_totals(votes, *masks).flatten(2).argmax(1)
     majority = most_common(first, votes.shape[1])
 
     def unanimous(index: slice) -> Tensor:
@@ -192,10 +196,14 @@ def double_masking_answer(votes: Tensor, reach: Size) -> Tensor:
 
     if torch.compiler.is_exporting():  # a graph cannot skip the second round
         return two_round_answer(first, unanimous(slice(None)), majority)
-    if not (disputed := (first != majority[:, None]).any(1).nonzero()[:, 0].tolist()):
+    dissents = first != majority[:, None]
+    if not len(disputed := dissents.any(1).nonzero()[:, 0]):
         return majority
-    is_unanimous = torch.zeros_like(first, dtype=torch.bool)
-    for image in disputed:
+    # A few second masks change most dissenting answers, which spares the rest.
+    sampled = _winners(_two_mask_totals(votes[disputed], *masks, SAMPLING_STRIDE))
+    remains = (dissents[disputed] & (sampled == first[disputed, :, None]).all(2)).any(1)
+    is_unanimous = torch.zeros_like(dissents)
+    for image in disputed[remains].tolist():
         is_unanimous[image] = unanimous(slice(image, image + 1))[0]
     return two_round_answer(first, is_unanimous, majority)
 

@@ -165,7 +165,7 @@ class Auditor:
 
     def _styles(self) -> dict[str, Trials]:
         test = self.data.test
-        right = test[self.model.predict(test.images) == test.labels]
+        right = test[test.through(self.model.predict) == test.labels]
         photos = right[in_proportion(right, self.plan.adaptive_photos * 3 // 2)]
         scene = observe(photos.images, self.faces.masks[photos.labels], self.dice.fork("styles"))
         work = [

@@ -10,7 +10,7 @@ from stickerproof.attacks.methods import Method
 from stickerproof.attacks.patch import Roaming
 from stickerproof.attacks.request import Request, checked_decals
 from stickerproof.attacks.search import UNTARGETED
-from stickerproof.compute import Dice, in_chunks
+from stickerproof.compute import Dice
 from stickerproof.data.names import find_classes
 from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import to_bytes
@@ -95,7 +95,7 @@ def likeliest_pairs(model: Classifier, photos: Photos, pairs: Tensor, most: int)
     """Keep the `most` pairs whose source the model most nearly takes for the target."""
     if len(pairs) <= most:
         return pairs
-    scores = in_chunks(model, photos.images)
+    scores = photos.through(model)
     nearness = scores.new_zeros(len(model.classes), len(model.classes)).index_reduce(0, photos.labels, scores, "mean")
     return pairs[nearness[pairs[:, 0], pairs[:, 1]].topk(most).indices].unique(dim=0)
 
@@ -137,7 +137,7 @@ def _fit_source(attacker: Attacker, photos: Photos, targets: Tensor, dice: Dice)
 @torch.no_grad()
 def try_campaign(attacker: Attacker, campaign: Campaign, photos: Photos, per_pair: int, dice: Dice) -> Trials:
     """Put each pair's stickers on `per_pair` of the photos that the model gets right when clean, and ask it again."""
-    right = photos[attacker.model.predict(photos.images) == photos.labels]
+    right = photos[photos.through(attacker.model.predict) == photos.labels]
     rows = []
     for (source, target), decal in zip(campaign.pairs.tolist(), campaign.decals, strict=True):
         draws = dice.fork(source, target)

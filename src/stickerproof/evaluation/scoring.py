@@ -13,6 +13,7 @@ from torch import Tensor
 from stickerproof.attacks.search import UNTARGETED
 from stickerproof.compute import in_chunks
 from stickerproof.data.photos import Photos
+from stickerproof.data.tensors import to_bytes
 from stickerproof.defenses.learned import Restored
 from stickerproof.defenses.masked import Masked
 from stickerproof.defenses.names import Recipe
@@ -41,7 +42,7 @@ class Exam:
 
     @cached_property
     def bare_answers(self) -> Tensor:
-        return self.model.predict(self.clean.images)
+        return self.clean.through(self.model.predict)
 
     def score(self, recipe: Recipe, defended: Classifier, jobs: Jobs) -> DefenseResult:
         clean, trials, classes = self.clean, self.trials, self.model.classes
@@ -57,7 +58,9 @@ class Exam:
             dr=metrics.defense_rate(on_attacked, trials),
             cd=metrics.classification_drop(self.bare_answers, on_clean, clean),
             pda=metrics.post_defense_accuracy(on_clean, clean, on_attacked, trials, self.prior),
-            milliseconds=None if recipe.is_told else _milliseconds(defended, clean.images),
+            milliseconds=None
+            if recipe.is_told
+            else _milliseconds(defended, clean[:: max(1, len(clean) // 9)][:9].images),
             clean_by_class=by_class(
                 classes, clean.labels, lambda rows: metrics.classification_accuracy(on_clean[rows], clean[rows])
             ),
@@ -74,9 +77,10 @@ class Exam:
     @torch.no_grad()
     def _tampering(self, defended: Restored) -> Tampering:
         def tamper(images: Tensor) -> Tensor:
-            return in_chunks(lambda chunk: defended.restorer.restore(chunk).tamper, images)
+            return defended.restorer.restore(images).tamper
 
-        clean, attacked, alarm = tamper(self.clean.images), tamper(self.trials.images), defended.restorer.alarm
+        clean, attacked = self.clean.through(tamper), in_chunks(tamper, self.trials.images)
+        alarm = defended.restorer.alarm
         return Tampering(
             rate(attacked > clean.quantile(0.99, interpolation="higher"), self.trials.tracks, self.trials.by_pair()),
             rate(attacked > alarm, self.trials.tracks, self.trials.by_pair()),
@@ -86,26 +90,28 @@ class Exam:
 
 def answer_all(recipe: Recipe, defended: Classifier, clean: Photos, attacked: list[Trials], jobs: Jobs) -> list[Tensor]:
     """The defence's answers for the clean photos, then for each set of attacked ones."""
-    sets = [(clean.images, clean.labels)]
-    sets += [(recipe.oracle(one.images, one.masks) if recipe.oracle else one.images, one.sources) for one in attacked]
-    images, truth = (torch.cat(column) for column in zip(*sets, strict=True))
-    chunks = zip(images.split(PHOTOS_A_JOB), truth.split(PHOTOS_A_JOB), strict=True)
+    sets = [(clean.pixels, clean.labels)]
+    for one in attacked:  # these are 8-bit images already
+        sets.append((to_bytes(recipe.oracle(one.images, one.masks) if recipe.oracle else one.images), one.sources))
+    pixels, truth = (torch.cat(column) for column in zip(*sets, strict=True))
+    chunks = zip(pixels.split(PHOTOS_A_JOB), truth.split(PHOTOS_A_JOB), strict=True)
     work = [
         partial(_answer, defended, chunk.clone(), told.clone() if recipe.is_told else None) for chunk, told in chunks
     ]
-    answers = torch.cat([outcome["answers"] for outcome in jobs.run(recipe.title, work, images.device)])
+    answers = torch.cat([outcome["answers"] for outcome in jobs.run(recipe.title, work, pixels.device)])
     return list(answers.split([len(labels) for _, labels in sets]))
 
 
 @torch.no_grad()
-def _answer(defended: Classifier, images: Tensor, told: Tensor | None) -> Outcome:
-    is_told = told is not None and isinstance(defended, Masked)
-    return {"answers": defended.scores(images, told).argmax(1) if is_told else defended.predict(images)}  # type: ignore[call-arg]
+def _answer(defended: Classifier, pixels: Tensor, told: Tensor | None) -> Outcome:
+    if told is not None and isinstance(defended, Masked):
+        return {"answers": defended.scores(pixels / 255, told).argmax(1)}
+    return {"answers": defended.predict(pixels / 255)}
 
 
 def _milliseconds(defended: Classifier, images: Tensor) -> float:
     seconds = []
-    for image in images[:: max(1, len(images) // 9)][:9].split(1):
+    for image in images.split(1):
         started = time.perf_counter()
         defended.predict(image).item()
         seconds.append(time.perf_counter() - started)

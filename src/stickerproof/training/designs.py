@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 import torch.nn.functional as F
 from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 
 from stickerproof.attacks.search import UNTARGETED, margins
 from stickerproof.compute import Dice
@@ -21,12 +21,10 @@ from stickerproof.scene.pattern import Pattern, paint, signs_of
 from stickerproof.scene.regions import Artwork
 from stickerproof.training.loop import Budget, Task, fit
 
-STEPS = 4000
+STEPS = 2800
 BATCH = 64
-PATTERN_RATE = 40  # times the rate of the network's other weights
+PATTERN_RATE = 20  # times the rate of the network's other weights
 PATTERN_PHASE = 0.7  # after this share of training the signs are fixed, and steps are cheaper
-STEPS_A_SHOOT = 4
-SHOOTS_KEPT = 16
 MASK_PAIRS = 48
 WINDOW = 5
 ABLATIONS = ("windows", "columns", "rows")
@@ -87,28 +85,12 @@ class Designing(Task):
         self.camera = Camera(
             pixels=(min(0.85 * self.side, 56), 3 * self.side), monochrome=MONOCHROME[model.guarantee.rule]
         )
-        batch = max(16, BATCH * 32**2 // self.side**2)
-        self.album = nn.Buffer(torch.zeros(SHOOTS_KEPT, batch, 3 * self.side**2))
-        self.labels = nn.Buffer(torch.zeros(SHOOTS_KEPT, batch, dtype=torch.long))
-        self.steps = nn.Buffer(torch.tensor(0))
 
-    def _photos(self, dice: Dice, done: float) -> tuple[Tensor, Tensor]:
-        """A step reads only some windows of a photo, so most steps read others from photos that were taken lately."""
-        taken, is_between = divmod(int(self.steps), STEPS_A_SHOOT)
-        self.steps.add_(1)
-        shoots, batch = self.labels.shape
-        if is_between:
-            rows = dice.permutation(min(taken + 1, shoots) * batch)[:batch]
-            return self.album.flatten(0, 1)[rows].view(-1, 3, *self.model.size), self.labels.flatten()[rows]
-        classes = len(self.model.classes)
+    def loss(self, dice: Dice, done: float) -> Tensor:
+        classes, batch = len(self.model.classes), max(16, BATCH * 32**2 // self.side**2)
         labels = dice.permutation(classes * math.ceil(batch / classes))[:batch] % classes
         with torch.set_grad_enabled(self.learns_pattern and done < PATTERN_PHASE):
             images = self.camera.photograph(self.pattern.signs(printing=dice), labels, self.side, dice)
-        self.album[taken % shoots], self.labels[taken % shoots] = images.detach().flatten(1), labels
-        return images, labels
-
-    def loss(self, dice: Dice, done: float) -> Tensor:
-        images, labels = self._photos(dice, done)
         top, left = (int(dice.integers(self.stride)) * (margin > 0) for margin in self.margins)
         scores = self.model.voters.train()(images, self.stride, (top, left))
         ablated = -scores.take_along_dim(labels.view(-1, 1, 1, 1), 1).mean()  # the paper's loss

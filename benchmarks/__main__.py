@@ -1,0 +1,39 @@
+"""python -m benchmarks [SECTION]...: measure, print each table, and write it into the docs."""
+
+import sys
+
+from benchmarks import features, goals, jobs, tables
+from benchmarks.contest import commands
+from benchmarks.inputs import CLASSES, WORK
+
+# In the order of running: later ones use the files that the first write.
+SECTIONS = {
+    "machine": tables.machine,
+    "jobs": jobs.defaults,
+    "commands": jobs.others,
+    "defences": goals.defences,
+    "deployment": goals.deployment,
+    "attacks": goals.attacks,
+    "limits": goals.limits,
+    "api": features.api,
+    "cli": features.cli,
+}
+
+
+def main(sections: list[str]) -> None:
+    if not CLASSES.exists():
+        sys.exit("the benchmarks need real data: set STICKERPROOF_REAL_DATA (see CONTRIBUTING.md)")
+    if unknown := set(sections) - SECTIONS.keys():
+        sys.exit(f"unknown section {', '.join(unknown)}; choose from: {', '.join(SECTIONS)}")
+    WORK.mkdir(exist_ok=True)
+    commands([["benchmarks.prepare"]], 1)
+    for section in sections or SECTIONS:
+        rows = []
+        for row in SECTIONS[section]():
+            print(" | ".join(row), flush=True)
+            rows.append(row)
+        tables.publish(section, tables.markdown(rows))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,82 @@
+"""Stickers on one photo of a stop sign. Each turn is a target, which GRAPHITE attacks first.
+
+An outcome is the share of the face that is covered, and the success rate under 100 fresh GRAPHITE transforms.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from art.attacks.evasion import GRAPHITEWhiteboxPyTorch
+from art.attacks.evasion.graphite.utils import get_transform_params, transform_wb
+from torch import Tensor
+
+import stickerproof as sp
+from benchmarks.contest import Turn, timed
+from benchmarks.inputs import REAL, files_in
+from benchmarks.ours import defended
+from benchmarks.patches import art_classifier, photos_and_targets
+from benchmarks.plain import as_images, network, read
+from stickerproof.attacks.rectangles import rectangles
+from stickerproof.attacks.request import Request, checked_decals
+from stickerproof.compute import Dice
+from stickerproof.data.tensors import resize
+from stickerproof.scene.faces import GRID, face_mask
+from stickerproof.scene.optics import sample
+from stickerproof.scene.stickers import as_pixels, observe
+from stickerproof.training.batches import reframe, relight
+
+FACE = face_mask("octagon")
+PHOTO = as_images(read(files_in(REAL / "data/rp2/clean-256", 1), GRID)).contiguous()
+TRANSFORMS = 20  # its default of 100 takes five times as long
+EFFORTS = (0.25, 0.5, 1, 2, 4)
+
+
+def judge(attacked: Tensor, cover: Tensor, target: int) -> tuple[float, float]:
+    np.random.seed(1)
+    transforms = get_transform_params(100, (-30, 30), (0, 0), (1, 2), *[(-1 / 32, 1 / 32)] * 3, (0, 3), 30, 3)
+    views = torch.cat([transform_wb(PHOTO, attacked, cover, one, (32, 32), 0, 1, None) for one in transforms])
+    return float(cover[0].sum() / FACE.sum()), float((network(32)(views).argmax(1) == target).float().mean())
+
+
+def art() -> Turn:
+    targets = photos_and_targets()[2]
+    attack = GRAPHITEWhiteboxPyTorch(
+        art_classifier(), (32, 32), num_xforms=TRANSFORMS, patch_removal_size=8, patch_removal_interval=4
+    )
+
+    def turn(number: int, *_: object) -> tuple[float, tuple[float, float]]:
+        np.random.seed(0)
+        torch.manual_seed(0)
+        target, mask = targets[number], FACE.expand_as(PHOTO).float().numpy()
+        seconds, found = timed(lambda: torch.from_numpy(attack.generate(PHOTO.numpy(), np.array([target]), mask=mask)))
+        return seconds, judge(found, (found != PHOTO).any(1).expand(3, -1, -1).float(), target)
+
+    return turn
+
+
+def ours() -> Turn:
+    """Rectangles within GRAPHITE's area. Effort doubles until they match its rate, and every try counts."""
+    model, dice, targets = defended(32), Dice(), photos_and_targets()[2]
+
+    def fit(target: int, area: float, effort: float) -> Tensor:
+        framing = reframe(64, model.size, dice)
+        views = relight(sample(resize(PHOTO, model.size).expand(64, -1, -1, -1), framing, "border"), dice)
+        scene = replace(as_pixels(observe(views, torch.ones(64, GRID, GRID), dice)), placement=framing)
+        threat, source = sp.Threat(8, area, "any"), model.classes.index("stop")
+        request = Request(model, scene, FACE, source, torch.tensor([target]), threat, effort, dice)
+        return checked_decals(rectangles(request), request, "rectangles")
+
+    def turn(number: int, _: int, theirs: tuple[float, float]) -> tuple[float, tuple[float, float]]:
+        spent, best = 0.0, (0.0, -1.0)
+        for effort in EFFORTS:
+            seconds, decal = timed(fit, targets[number], theirs[0], effort)
+            paper, cover = decal.split([3, 1], 1)
+            outcome = judge(PHOTO * (1 - cover) + paper, cover[0].expand(3, -1, -1), targets[number])
+            spent, best = spent + seconds, max(best, outcome, key=lambda found: found[1])
+            if best[1] >= theirs[1]:
+                break
+        return spent, best
+
+    fit(targets[0], 0.1, 0.01)
+    return turn
