@@ -18,7 +18,7 @@ def row(
 ) -> list[str]:
     ours, theirs = seconds or [record.each for record in pair]
     verdict = f"{figure(goal)}: {'met' if theirs / ours >= goal else '**missed**'}" if goal else "–"
-    return [title, duration(ours), duration(theirs), figure(theirs / ours), verdict, megabytes(*pair), quality]
+    return [title, duration(ours), duration(theirs), f"{theirs / ours:.3g}", verdict, megabytes(*pair), quality]
 
 
 def same(pair: list[Record]) -> str:
@@ -123,14 +123,13 @@ def attacks() -> Table:
     seconds = [ours.seconds[firsts[0]], theirs.seconds[firsts[1]]]
     yield row("Patch, 5 targets, against ART", [ours, theirs], 2, quality, seconds)
 
-    pair = contest([Call("graphite.art", {}), Call("graphite.ours", {})], 5)[::-1]
-    (our_area, our_rate), (area, rate) = (
-        (sum(column) / len(column) for column in zip(*record.outcomes, strict=True)) for record in pair
-    )
-    quality = f"success {our_rate:.2f} / {rate:.2f}; area {our_area:.1%} / {area:.1%}"
-    yield row(
-        "Stickers, 5 targets, against ART's GRAPHITE", pair, 10, quality, [sum(record.seconds) for record in pair]
-    )
+    pair = contest([Call("graphite.art", {}), Call("graphite.ours", {})], 1)[::-1]
+    (our_areas, our_rates), (areas, rates) = (zip(*record.answers, strict=True) for record in pair)
+    mean, lower = statistics.mean, sum(one < other for one, other in zip(our_rates, rates, strict=True))
+    quality = f"success {mean(our_rates):.2f} / {mean(rates):.2f}, lower on {lower}; "
+    quality += f"area {mean(our_areas):.1%} / {mean(areas):.1%}"
+    seconds = [record.seconds[0] for record in pair]
+    yield row("Stickers, 5 targets, against ART's GRAPHITE", pair, 10, quality, seconds)
 
 
 def limits() -> Table:

@@ -1,6 +1,6 @@
-"""Stickers on one photo of a stop sign. Each turn is a target, which GRAPHITE attacks first.
+"""Stickers on one photo of a stop sign. There is one turn, which GRAPHITE takes first.
 
-An outcome is the share of the face that is covered, and the success rate under 100 fresh GRAPHITE transforms.
+An outcome has, for each target, the share of the face that is covered and the success rate under 100 fresh transforms.
 """
 
 from dataclasses import replace
@@ -31,6 +31,8 @@ PHOTO = as_images(read(files_in(REAL / "data/rp2/clean-256", 1), GRID)).contiguo
 TRANSFORMS = 20  # its default of 100 takes five times as long
 EFFORTS = (0.25, 0.5, 1, 2, 4)
 
+Outcome = list[tuple[float, float]]
+
 
 def judge(attacked: Tensor, cover: Tensor, target: int) -> tuple[float, float]:
     np.random.seed(1)
@@ -45,18 +47,22 @@ def art() -> Turn:
         art_classifier(), (32, 32), num_xforms=TRANSFORMS, patch_removal_size=8, patch_removal_interval=4
     )
 
-    def turn(number: int, *_: object) -> tuple[float, tuple[float, float]]:
+    def fit(target: int) -> Tensor:
         np.random.seed(0)
         torch.manual_seed(0)
-        target, mask = targets[number], FACE.expand_as(PHOTO).float().numpy()
-        seconds, found = timed(lambda: torch.from_numpy(attack.generate(PHOTO.numpy(), np.array([target]), mask=mask)))
-        return seconds, judge(found, (found != PHOTO).any(1).expand(3, -1, -1).float(), target)
+        mask = FACE.expand_as(PHOTO).float().numpy()
+        return torch.from_numpy(attack.generate(PHOTO.numpy(), np.array([target]), mask=mask))
+
+    def turn(*_: object) -> tuple[float, Outcome]:
+        seconds, photos = timed(list, map(fit, targets))
+        covers = ((photo != PHOTO).any(1).expand(3, -1, -1).float() for photo in photos)
+        return seconds, list(map(judge, photos, covers, targets))
 
     return turn
 
 
 def ours() -> Turn:
-    """Rectangles within GRAPHITE's area. Effort doubles until they match its rate, and every try counts."""
+    """Rectangles within GRAPHITE's areas. Effort doubles until they match its mean rate, and every try counts."""
     model, dice, targets = defended(32), Dice(), photos_and_targets()[2]
 
     def fit(target: int, area: float, effort: float) -> Tensor:
@@ -67,16 +73,16 @@ def ours() -> Turn:
         request = Request(model, scene, FACE, source, torch.tensor([target]), threat, effort, dice)
         return checked_decals(rectangles(request), request, "rectangles")
 
-    def turn(number: int, _: int, theirs: tuple[float, float]) -> tuple[float, tuple[float, float]]:
-        spent, best = 0.0, (0.0, -1.0)
+    def turn(_: int, __: int, theirs: Outcome) -> tuple[float, Outcome]:
+        spent, (areas, rates) = 0.0, zip(*theirs, strict=True)
         for effort in EFFORTS:
-            seconds, decal = timed(fit, targets[number], theirs[0], effort)
-            paper, cover = decal.split([3, 1], 1)
-            outcome = judge(PHOTO * (1 - cover) + paper, cover[0].expand(3, -1, -1), targets[number])
-            spent, best = spent + seconds, max(best, outcome, key=lambda found: found[1])
-            if best[1] >= theirs[1]:
+            seconds, decals = timed(list, map(fit, targets, areas, [effort] * len(targets)))
+            photos = (PHOTO * (1 - decal[:, 3:]) + decal[:, :3] for decal in decals)
+            outcome = list(map(judge, photos, (decal[0, 3].expand(3, -1, -1) for decal in decals), targets))
+            spent += seconds
+            if sum(rate for _, rate in outcome) >= sum(rates):
                 break
-        return spent, best
+        return spent, outcome
 
     fit(targets[0], 0.1, 0.01)
     return turn

@@ -65,3 +65,11 @@ def test_large_images_are_left_to_opencv(photos):
     model = sp.load("bundled", size=64)
     fast, exact = (sp.defend(model, f"nol-{repair}-par2-sf")(photos.images[:2]) for repair in ("reconst", "telea"))
     assert fast.equal(exact)
+
+
+def test_a_callers_precision_does_not_spoil_later_repairs(photos):
+    masks, numbers = random_windows(2, 8, 0.5, False, Dice()), torch.arange(2)
+    inpaint = Inpainter(masks)
+    with torch.autocast("cpu", torch.bfloat16):
+        inpaint(photos.images[:2], numbers)
+    assert inpaint(photos.images[:2], numbers).equal(Inpainter(masks)(photos.images[:2], numbers))

@@ -1,4 +1,5 @@
 import pickle
+import sys
 
 import onnx
 import pytest
@@ -149,11 +150,18 @@ def test_cuda_gives_the_cpus_answers(model, photos, restorer, folder):
     assert sp.audit(on_gpu, folder, effort=0.02, adaptive_photos=8).ca.value > 0.9
 
 
-def test_a_network_that_views_its_features_classifies_files(folder):
-    class Viewing(torch.nn.Conv2d):
-        def forward(self, images):
-            return super().forward(images).view(len(images), -1)
-
-    answers = sp.classify(Viewing(3, 2, 16, stride=16), folder)
-    assert {answer.label for answer in answers} <= set("01234567")
-    assert len(answers) == 64
+@pytest.mark.parametrize(
+    "forward",
+    ["super().forward(images).view(len(images), -1)", "images[..., :16, :16].flatten(1) @ self.weight.view(2, -1).T"],
+    ids=["features", "weights"],
+)
+def test_a_network_that_calls_view_classifies_files(forward, folder, photos, tmp_path, monkeypatch):
+    (tmp_path / "viewing.py").write_text(
+        f"import torch\nclass Net(torch.nn.Conv2d):\n    def forward(self, images): return {forward}\n"
+        "def build(): return Net(3, 2, 16, stride=16)"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "viewing", raising=False)
+    model = sp.load("viewing:build")
+    wanted = model.net(photos.images.contiguous()).argmax(1).tolist()
+    assert sorted(int(answer.label) for answer in sp.classify(model, folder)) == sorted(wanted)

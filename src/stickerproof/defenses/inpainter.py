@@ -41,7 +41,8 @@ class Inpainter(nn.Module):
     def forward(self, images: Tensor, numbers: Tensor) -> Tensor:
         """Repair (batch, 3, height, width) images, each under the mask of its number."""
         if len(unsolved := numbers[~self.is_solved[numbers]]):
-            self._solve(unsolved.unique())
+            with torch.autocast(images.device.type, enabled=False):  # the matrices outlive a caller's precision
+                self._solve(unsolved.unique())
         pixels = images.flatten(2)
         rims, holes = (lists.index_select(0, numbers)[:, None].expand(-1, 3, -1) for lists in (self.rims, self.holes))
         rows = numbers.view(-1, 1, 1) * rims.shape[2] + torch.arange(rims.shape[2], device=numbers.device)

@@ -1,6 +1,6 @@
 """A plain network, with its input conventions, as a `Classifier`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -75,16 +75,21 @@ class Network(Classifier):
             raise StickerproofError(f"{origin}: has {outputs.shape[1]} outputs but {len(self.classes)} class names")
         self.differentiable = outputs.requires_grad
         self.gives_probabilities = bool(outputs.min() >= 0 and (outputs.sum(1) - 1).abs().max() < 0.02)
-        self.likes_channels_last = self._runs_channels_last(probe.detach())
+        self.try_channels_last()
 
     @torch.no_grad()
-    def _runs_channels_last(self, probe: Tensor) -> bool:
-        """That memory order is faster, but breaks a network that calls `view` on its features."""
+    def try_channels_last(self, weights: Iterable[Tensor] = ()) -> None:
+        """Put the input, and `weights`, in the faster memory order, unless the network then fails, as `view` does."""
+        filters = [(weight, weight.data) for weight in weights if weight.ndim == 4]
+        for weight, values in filters:
+            weight.data = channels_last(values)
+        self.likes_channels_last = True
         try:
-            self.net(channels_last(self.conventions.apply(probe[:2])))
-        except (RuntimeError, ValueError):
-            return False
-        return True
+            self._outputs(self.anchor.new_zeros(1, 3, *self.size))
+        except Exception:
+            self.likes_channels_last = False
+            for weight, values in filters:
+                weight.data = values
 
     def scores(self, images: Tensor) -> Tensor:
         return self.normalize(self._outputs(images))

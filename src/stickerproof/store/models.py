@@ -15,7 +15,7 @@ from stickerproof.data.images import Size
 from stickerproof.data.names import read_classes
 from stickerproof.errors import StickerproofError, UsageError, blaming
 from stickerproof.files import PathLike
-from stickerproof.models.architectures import LisaCNN, channels_last
+from stickerproof.models.architectures import LisaCNN
 from stickerproof.models.classifier import Classifier
 from stickerproof.models.hub import load_from_hub
 from stickerproof.models.network import Conventions, Network
@@ -72,9 +72,8 @@ def load(
     assert isinstance(found, Classifier)
     if not isinstance(model, nn.Module):
         found.file, found.origin = str(weights or model), _command_words(model, {**files, "size": size, **given})
-        if isinstance(found, Network) and found.likes_channels_last:  # a module that a user passed stays as it is
-            for weight in found.parameters():
-                weight.data = channels_last(weight.data) if weight.ndim == 4 else weight.data
+        if isinstance(found, Network):  # a module that a user passed keeps its weights as they are
+            found.try_channels_last(found.parameters())
     return found.to(pick_device(device)) if device else found
 
 
