@@ -32,7 +32,7 @@ class Restorer(nn.Module):
     alarm: Tensor
     gate: Tensor
 
-    def __init__(self, reader: SignNet, classes: Sequence[str], size: Size, width: int = 16) -> None:
+    def __init__(self, reader: SignNet, classes: Sequence[str], size: Size, width: int = 24) -> None:
         super().__init__()
         self.reader, self.classes, self.size, self.width = reader, list(classes), size, width
         self.fine = nn.Sequential(conv(4, width, stride=2, kernel=4), conv(width, width))

@@ -19,6 +19,7 @@ from stickerproof.training.vandal import Vandal
 STEPS = 1400
 BATCH = 64
 READER_EFFORT = 0.7
+FEW_CLASSES = 24  # a narrower, faster painter is enough for these
 HELD_OUT = 0.1
 FALSE_ALARMS = 0.01
 FIDELITY = 50  # the weight of looking like the clean photo, against being classified right
@@ -65,7 +66,7 @@ def train_restorer(
     reader = train_robust(small, faces, threat, budget.part(0.6, READER_EFFORT), dice).net
     assert isinstance(reader, SignNet)
     with dice.fork("painter").as_global():
-        restorer = Restorer(reader, model.classes, model.size)
+        restorer = Restorer(reader, model.classes, model.size, 16 if len(model.classes) <= FEW_CLASSES else 24)
     batches = Batches(fitting, dice)
     vandal = Vandal(batches.photos, faces, threat, dice.fork("vandal"))
     fit(Repainting(restorer, model, batches, vandal), STEPS, budget.part(0.3), dice.fork("painter"))
