@@ -10,12 +10,12 @@ import stickerproof as sp
 from stickerproof.attacks.methods import METHODS
 from stickerproof.cli.output import show_table
 from stickerproof.compute import Dice
-from stickerproof.defenses.names import parse
+from stickerproof.defenses.catalog import parse
 from stickerproof.evaluation import metrics
-from stickerproof.evaluation.campaign import PAPER_SOURCES, Attacker, all_pairs, fit_campaign, try_campaign
-from stickerproof.evaluation.jobs import Jobs
-from stickerproof.evaluation.multi_sticker import close_ups
-from stickerproof.evaluation.scoring import Exam
+from stickerproof.evaluation.scoring import Scorer
+from stickerproof.evaluation.unaware import PAPER_SOURCES, Attacker, all_pairs, fit_pairs, try_pairs
+from stickerproof.jobs.runner import Jobs
+from stickerproof.papers.multi_sticker import close_ups
 from stickerproof.scene.artwork import us_sign_files
 from stickerproof.scene.faces import faces_of
 
@@ -33,13 +33,13 @@ def main() -> None:
     columns = []
     for area in AREAS:
         attacker = Attacker(model, METHODS["rp2"], sp.Threat(6, area), faces_of(model.classes).masks)
-        campaign = fit_campaign(attacker, fitting, pairs, Jobs(), dice, "")
-        trials = try_campaign(attacker, campaign, front, 1, dice)
+        campaign = fit_pairs(attacker, fitting, pairs, Jobs(), dice, "")
+        trials = try_pairs(attacker, campaign, front, 1, dice)
         column = {"T-ASR / U-ASR": (metrics.targeted_success(trials), metrics.untargeted_success(trials))}
         shifted = replace(trials, masks=trials.masks.roll((2, 2), (2, 3)))
         for name, attacked in [*((name, trials) for name in DEFENSES), ("oracle-reconst, masks 2 px off", shifted)]:
             recipe = parse(name.split(",")[0].replace("reconst", "telea"))
-            row = Exam(model, clean, attacked).score(
+            row = Scorer(model, clean, attacked).score(
                 recipe, recipe.build(model, campaign.bank(model.classes), dice), Jobs()
             )
             column[name] = row.dr, row.cd

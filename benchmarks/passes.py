@@ -11,7 +11,7 @@ from torch.autograd import Variable
 
 from stickerproof.models.architectures import LisaCNN, SignNet
 from stickerproof.models.restorer import Painting, Restorer
-from stickerproof.models.windows import WindowNet
+from stickerproof.redesign.window_net import WindowNet
 
 NETWORKS = ((LisaCNN, "forward"), (SignNet, "forward"), (WindowNet, "forward"), (Restorer, "paint"))
 

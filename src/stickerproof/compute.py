@@ -98,9 +98,9 @@ def constant(build: Callable[Arguments, Tensor]) -> Callable[Arguments, Tensor]:
     return fetch
 
 
-def straight_through(value: Tensor, stand_in: Tensor) -> Tensor:
-    """Return exactly `value`, with the gradient of `stand_in`."""
-    return value.detach() + (stand_in - stand_in.detach()) if stand_in.requires_grad else value
+def straight_through(value: Tensor, surrogate: Tensor) -> Tensor:
+    """Return exactly `value`, with the gradient of `surrogate`."""
+    return value.detach() + (surrogate - surrogate.detach()) if surrogate.requires_grad else value
 
 
 class Dice:

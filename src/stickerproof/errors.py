@@ -19,7 +19,7 @@ def listing(names: Iterable[object], most: int = 50) -> str:
 
 
 @contextmanager
-def blaming(culprit: object, doing: str) -> Iterator[None]:
+def errors_about(culprit: object, doing: str) -> Iterator[None]:
     """Turn whatever a decoder or a user's code raises into an error that names `culprit`."""
     try:
         yield

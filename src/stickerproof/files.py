@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
-from stickerproof.errors import StickerproofError, blaming
+from stickerproof.errors import StickerproofError, errors_about
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -19,7 +19,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary file that takes the place of `path` only if the block succeeds."""
     path = Path(path)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    with blaming(path, "cannot write"):
+    with errors_about(path, "cannot write"):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
@@ -41,7 +41,7 @@ def write_json(path: PathLike, content: object) -> None:
 
 def output_folder(path: PathLike) -> Path:
     """Make a job's folder now, so that a bad path fails before the work and not after it."""
-    with blaming(path, "cannot make the output folder"):
+    with errors_about(path, "cannot make the output folder"):
         Path(path).mkdir(parents=True, exist_ok=True)
     return Path(path)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from stickerproof.errors import StickerproofError, blaming
+from stickerproof.errors import StickerproofError, errors_about
 
 
 def names_code(text: str) -> bool:
@@ -20,7 +20,7 @@ def import_callable(text: str) -> Callable[..., Any]:
     module, name = text.split(":")
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
-    with blaming(text, "cannot import"):
+    with errors_about(text, "cannot import"):
         found: Callable[..., Any] = getattr(importlib.import_module(module), name)
     if not callable(found):
         raise StickerproofError(f"{text}: is not a function or class")

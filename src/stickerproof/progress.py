@@ -1,5 +1,6 @@
 """Progress of long jobs. The library is silent unless a caller installs a display."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -25,3 +26,8 @@ def showing(display: Display) -> Iterator[None]:
         yield
     finally:
         _display.reset(token)
+
+
+def tell(line: str) -> None:
+    """Say what was understood of an input. It is logged, and the command line shows it on standard error."""
+    logging.getLogger("stickerproof").info(line)

@@ -7,10 +7,10 @@ import stickerproof as sp
 from stickerproof.attacks.methods import METHODS
 from stickerproof.attacks.proposals import propose
 from stickerproof.attacks.request import Request, checked_decals
-from stickerproof.attacks.shapes import SHAPES, shape_covers
 from stickerproof.attacks.styles import STYLES, worst_of_style
 from stickerproof.compute import Dice
 from stickerproof.data.datasets import Dataset, read_dataset
+from stickerproof.redesign.paint_attacks import SHAPES, shape_covers
 from stickerproof.scene import faces
 from stickerproof.scene.stickers import observe
 
@@ -44,13 +44,13 @@ def test_every_method_keeps_its_threat_repeats_and_beats_no_attack(method, model
     st.booleans(),
     st.integers(0, 99),
 )
-def test_proposals_never_leave_the_threat(face, stickers, area, colors, pulled, seed):
+def test_proposals_never_leave_the_threat(face, stickers, area, colors, ranked, seed):
     threat, dice = sp.Threat(stickers, area, colors), Dice(seed)
     request = request_for(threat, face, targets=[0] * 3)
     layouts = torch.zeros(3, stickers, 7)
     for _ in range(12):
-        pull = dice.normal(3, 4, 32, 32) + 1 if pulled else None
-        layouts = propose(layouts, request.face.expand(3, -1, -1), threat, 1, dice, pull, 16)[:, 0]
+        gains = dice.normal(3, 4, 32, 32) + 1 if ranked else None
+        layouts = propose(layouts, request.face.expand(3, -1, -1), threat, 1, dice, gains, 16)[:, 0]
         decals = checked_decals(layouts, request, "proposals")
     assert decals.any()
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from stickerproof import StickerproofError
 from stickerproof.compute import Dice
+from stickerproof.data.class_names import find_classes
 from stickerproof.data.datasets import read_dataset
 from stickerproof.data.layouts import list_records
-from stickerproof.data.names import find_classes
 from stickerproof.data.photos import Photos
 from stickerproof.data.tables import read_table
 

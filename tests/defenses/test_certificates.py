@@ -13,17 +13,13 @@ from torch import nn
 
 import stickerproof as sp
 from stickerproof.compute import Dice
-from stickerproof.defenses.certificates import Guarantee, box_for, box_in_file, spans, two_round_answer
+from stickerproof.defenses.certificates import box_for, box_in_file, spans, two_round_answer
+from stickerproof.defenses.double_masking import masks_for, two_mask_answers
 from stickerproof.defenses.patchcleanser import PatchCleanser
-from stickerproof.defenses.voting import (
-    Voting,
-    double_masking_answer,
-    double_masking_holds,
-    margin_holds,
-    two_mask_answers,
-    vote_masks,
-)
-from stickerproof.models.windows import WindowNet
+from stickerproof.defenses.rules import DoubleMasking, Majority
+from stickerproof.defenses.voting import Voting
+from stickerproof.models.guarantee import Guarantee
+from stickerproof.redesign.window_net import WindowNet
 
 
 def every_tampering(values, box, choices):
@@ -51,13 +47,13 @@ def test_the_margin_certificate_is_sound_and_for_one_box_exact():
     for seed in range(60):
         votes = noisy_votes(seed, (4, 4))
         winners = every_tampering(votes, (2, 2), torch.eye(3)).sum((2, 3)).argmax(1)
-        outcomes.append(bool(margin_holds(votes[None], (2, 2), 1)))
+        outcomes.append(bool(Majority((2, 2)).certify(votes[None])))
         assert outcomes[-1] == (winners == votes.sum((1, 2)).argmax()).all()
     assert 5 < sum(outcomes) < 55
 
 
 def test_the_margin_certificate_is_sound_for_two_boxes():
-    certified = [votes for seed in range(40) if margin_holds((votes := noisy_votes(seed, (3, 4)))[None], (1, 2), 2)]
+    certified = [votes for seed in range(40) if Majority((1, 2), 2).certify((votes := noisy_votes(seed, (3, 4)))[None])]
     assert 2 < len(certified) < 38
     choices = torch.cat([torch.eye(3), torch.zeros(1, 3), 1 - torch.eye(3)])  # windows may abstain, or vote twice
     for votes in certified[:4]:
@@ -67,19 +63,21 @@ def test_the_margin_certificate_is_sound_for_two_boxes():
 
 def test_double_masking_is_sound_however_loud_the_patch():
     choices = torch.cat([torch.zeros(1, 3), 1000 * torch.eye(3)])
-    certified = 0
+    rule, certified = DoubleMasking((1, 2)), 0
     for seed in range(40):
         votes = noisy_votes(seed, (3, 4))
-        if double_masking_holds(votes[None], (1, 2)):
+        if rule.certify(votes[None]):
             certified += 1
-            answers = double_masking_answer(every_tampering(votes, (1, 2), choices), (1, 2))
-            assert (answers == double_masking_answer(votes[None], (1, 2))).all()
+            tampered = every_tampering(votes, (1, 2), choices)
+            answers = rule.decide(tampered)
+            assert answers.equal(rule.decide_in_graph(tampered))
+            assert (answers == rule.decide(votes[None])).all()
     assert 5 < certified < 35
 
 
 def test_two_mask_answers_equal_removing_the_masks():
     votes = Dice().integers(4, 1, 3, 5, 6).float()
-    rows, columns = vote_masks((5, 6), (2, 3), votes.device)
+    rows, columns = masks_for((5, 6), (2, 3), votes.device)
     kept = 1 - (rows[:, None, :, None] * columns[None, :, None, :]).flatten(0, 1)
     assert two_mask_answers(votes, (2, 3))[0].equal((votes * (kept[:, None] * kept)[:, :, None]).sum((3, 4)).argmax(2))
 
@@ -132,7 +130,7 @@ def test_a_patch_changes_no_window_outside_one_mask(window, corner):
     patched = image.clone()
     patched[..., corner[0] : corner[0] + 3, corner[1] : corner[1] + 3] = 1
     changed = (model.voters(image) != model.voters(patched)).any(1)[0]
-    rows, columns = vote_masks(changed.shape, model.reach, image.device)
+    rows, columns = masks_for(changed.shape, model.rule.reach, image.device)
     assert 0 < changed.sum() == (rows @ changed.float() @ columns.T).max()
 
 

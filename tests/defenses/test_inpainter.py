@@ -11,7 +11,7 @@ from stickerproof.compute import Dice
 from stickerproof.defenses.inpainter import Inpainter
 from stickerproof.defenses.masks import random_windows
 from stickerproof.defenses.repairs import inpaint_telea
-from stickerproof.store.fingerprint import fingerprint
+from stickerproof.jobs.fingerprint import fingerprint
 
 
 def test_one_pixel_is_the_weighted_mean_of_its_neighbours():

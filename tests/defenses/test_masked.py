@@ -6,9 +6,9 @@ import stickerproof as sp
 from stickerproof.compute import Dice, fast_math
 from stickerproof.data.tensors import to_pixels
 from stickerproof.defenses import filters, repairs
+from stickerproof.defenses.catalog import parse
 from stickerproof.defenses.masked import Masked, is_settled, majority_vote, softmax_fusion
 from stickerproof.defenses.masks import Estimated, random_windows
-from stickerproof.defenses.names import parse
 from stickerproof.scene.bank import MaskBank
 
 NAMES = """

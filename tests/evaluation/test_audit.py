@@ -7,9 +7,9 @@ import torch
 import stickerproof as sp
 from stickerproof.compute import Dice
 from stickerproof.data.datasets import read_dataset
-from stickerproof.evaluation.audit import Auditor, Plan
-from stickerproof.evaluation.campaign import sample_pairs
-from stickerproof.evaluation.jobs import Jobs
+from stickerproof.evaluation.auditor import Auditor, Plan
+from stickerproof.evaluation.unaware import sample_pairs
+from stickerproof.jobs.runner import Jobs
 from stickerproof.scene.faces import faces_of
 
 QUICK = {"effort": 0.1, "pairs": 4, "adaptive": 0}

@@ -4,16 +4,16 @@ import torch
 import stickerproof as sp
 from stickerproof.compute import Dice
 from stickerproof.data.datasets import read_dataset
+from stickerproof.jobs.fingerprint import fingerprint
 from stickerproof.models.architectures import SignNet
 from stickerproof.models.restorer import Restorer
 from stickerproof.progress import showing
 from stickerproof.scene.faces import faces_of
-from stickerproof.store.fingerprint import fingerprint
 from stickerproof.training import loop
 from stickerproof.training.loop import Budget
 from stickerproof.training.optimizer import orthogonalize
 from stickerproof.training.restorers import calibrate
-from stickerproof.training.stand_in import with_gradient
+from stickerproof.training.surrogate import with_gradient
 
 
 @pytest.mark.parametrize(

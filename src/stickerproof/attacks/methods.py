@@ -6,10 +6,10 @@ from functools import partial
 
 from torch import Tensor
 
-from stickerproof.attacks.camouflage import camouflage
 from stickerproof.attacks.patch import patch
 from stickerproof.attacks.rectangles import rectangles
 from stickerproof.attacks.request import Request
+from stickerproof.attacks.rp2 import camouflage
 from stickerproof.errors import UsageError, listing
 from stickerproof.plugins import import_callable, names_code
 from stickerproof.scene.threat import Threat

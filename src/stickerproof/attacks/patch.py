@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stickerproof.attacks.camouflage import descend
 from stickerproof.attacks.request import Request
+from stickerproof.attacks.rp2 import descend
 from stickerproof.compute import Dice, straight_through
 from stickerproof.scene.faces import GRID
 from stickerproof.scene.optics import pixel_grid, sample, turned_grid

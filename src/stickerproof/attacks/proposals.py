@@ -14,7 +14,7 @@ from stickerproof.scene.threat import Threat
 FRESH_SHARE = 0.4  # of proposals, those that move a sticker somewhere new
 MOST_ELONGATED = 8
 LARGEST_FRESH = GRID**2 / 6  # a larger one seldom fits; a sticker can grow from here
-PULL_SIDE = GRID // 2
+GAIN_SIDE = GRID // 2
 
 
 def box_sums(maps: Tensor, boxes: Tensor) -> Tensor:
@@ -31,12 +31,12 @@ def areas(boxes: Tensor) -> Tensor:
 
 
 def propose(
-    layouts: Tensor, faces: Tensor, threat: Threat, tries: int, dice: Dice, pull: Tensor | None, pool: int
+    layouts: Tensor, faces: Tensor, threat: Threat, tries: int, dice: Dice, gains: Tensor | None, pool: int
 ) -> Tensor:
     """Make `tries` variations of each (problems, stickers, 7) layout that keep to the threat.
 
-    Each is the best of `pool` random ones of one kind and stride, judged by `pull`: the first-order gain of
-    each decal cell, (problems, channels, PULL_SIDE, PULL_SIDE). Without `pull`, it is any of them.
+    Each is the best of `pool` random ones of one kind and stride, judged by `gains`: the first-order gain of
+    each decal cell, (problems, channels, GAIN_SIDE, GAIN_SIDE). Without `gains`, it is any of them.
     """
     problems, stickers, _ = layouts.shape
     each, every = (problems, 1, 1, tries, pool), (problems, 1, stickers, tries, pool)
@@ -50,14 +50,14 @@ def propose(
     others = sizes.sum(2, keepdim=True) - (sizes * slot).sum(2, keepdim=True)
     room = torch.maximum(budget - others, budget / stickers).clamp(max=LARGEST_FRESH)
     nudged = (1 - is_fresh) * torch.maximum(slot, dice.chance(0.2, *every))
-    candidates = current.lerp(_fresh(faces, room, threat, dice, pull), slot * is_fresh)
+    candidates = current.lerp(_fresh(faces, room, threat, dice, gains), slot * is_fresh)
     boxes, colours = candidates.split([4, 3], 1)
     boxes.copy_(_trim(_tidy(boxes.addcmul(nudged, _nudges(every, dice))), budget, dice))
 
     merit = torch.zeros(problems, tries, pool, device=dice.device)
-    if pull is not None:
-        sums = box_sums(pull, boxes)
-        merit = sums[:, -1].sum(1) + (sums[:, :-1] * colours[:, : pull.shape[1] - 1]).sum((1, 2))
+    if gains is not None:
+        sums = box_sums(gains, boxes)
+        merit = sums[:, -1].sum(1) + (sums[:, :-1] * colours[:, : gains.shape[1] - 1]).sum((1, 2))
     allowed = _is_allowed(boxes, faces, budget) & ((candidates - current).abs().sum((1, 2)) > 0)
     merit, best = merit.masked_fill(~allowed, -torch.inf).max(2)
     chosen = candidates.take_along_dim(best[:, None, None, :, None], 4)[..., 0].transpose(1, 3)
@@ -69,16 +69,16 @@ def _one_of(count: int, shape: tuple[int, ...], dice: Dice) -> Tensor:
     return (dice.integers(count, *shape) == torch.arange(count, device=dice.device).view(-1, 1, 1)).float()
 
 
-def _fresh(faces: Tensor, room: Tensor, threat: Threat, dice: Dice, pull: Tensor | None) -> Tensor:
-    """One new sticker for each proposal, no larger than its `room`, likeliest where the pull is strong."""
+def _fresh(faces: Tensor, room: Tensor, threat: Threat, dice: Dice, gains: Tensor | None) -> Tensor:
+    """One new sticker for each proposal, no larger than its `room`, likeliest where the gains is strong."""
     problems, *shape = len(room), *room.shape[2:]
-    stride = GRID // PULL_SIDE
+    stride = GRID // GAIN_SIDE
     where = faces[..., ::stride, ::stride].flatten(1) + 1e-9
-    if pull is not None:
-        promise = (pull[:, -1] + pull[:, :-1].clamp(min=0).sum(1)).clamp(min=0).flatten(1)
+    if gains is not None:
+        promise = (gains[:, -1] + gains[:, :-1].clamp(min=0).sum(1)).clamp(min=0).flatten(1)
         where = where * (promise + 0.1 * promise.mean(1, keepdim=True) + 1e-12)
     cell = dice.weighted(where, room[0].numel()).view_as(room)
-    centre = stride * (torch.cat([cell // PULL_SIDE, cell % PULL_SIDE], 1) + dice.uniform(0, 1, problems, 2, *shape))
+    centre = stride * (torch.cat([cell // GAIN_SIDE, cell % GAIN_SIDE], 1) + dice.uniform(0, 1, problems, 2, *shape))
     stretch = dice.log_uniform(1 / MOST_ELONGATED, MOST_ELONGATED, *room.shape)
     half = (room * dice.uniform(0.15, 1, *room.shape) * torch.cat([stretch, 1 / stretch], 1)).sqrt() / 2
     colours = dice.uniform(0, 1, problems, 1 if threat.colors == "bw" else 3, *shape).expand(-1, 3, *shape)

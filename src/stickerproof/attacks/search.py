@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stickerproof.attacks.proposals import PULL_SIDE, propose
+from stickerproof.attacks.proposals import GAIN_SIDE, propose
 from stickerproof.compute import Dice, chunk_size
 from stickerproof.scene.stickers import Scene, draw, fit_to
 from stickerproof.scene.threat import Threat
@@ -56,9 +56,9 @@ class Search:
         self, layouts: Tensor, scene: Scene, problems: Problems, dice: Dice, rivals: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """One round. Return layouts that are no worse on these photos, and their losses. `rivals` are tried too."""
-        losses, pull = self._losses(layouts, scene, problems, self.use_gradient)
+        losses, gains = self._losses(layouts, scene, problems, self.use_gradient)
         pool = self.pool if self.use_gradient else 12
-        candidates = propose(layouts, problems.faces, self.threat, self.tries, dice, pull, pool)
+        candidates = propose(layouts, problems.faces, self.threat, self.tries, dice, gains, pool)
         if rivals is not None:
             candidates = torch.cat([candidates, rivals[:, None]], 1)
         every = torch.arange(len(problems), device=layouts.device)
@@ -71,23 +71,23 @@ class Search:
         return self._losses(layouts, scene, problems, False)[0]
 
     def _losses(
-        self, layouts: Tensor, scene: Scene, problems: Problems, with_pull: bool
+        self, layouts: Tensor, scene: Scene, problems: Problems, with_gains: bool
     ) -> tuple[Tensor, Tensor | None]:
         photos = problems.rows.shape[1]
-        losses, pulls = [], []
+        losses, gain_maps = [], []
         layouts = layouts[..., :5] if self.threat.colors == "bw" else layouts
         step = chunk_size(scene.size, layouts.device, photos)
         for chunk in torch.arange(len(problems), device=layouts.device).split(step):
-            with torch.set_grad_enabled(with_pull):
-                decals = draw(layouts[chunk], scene.size).requires_grad_(with_pull)
+            with torch.set_grad_enabled(with_gains):
+                decals = draw(layouts[chunk], scene.size).requires_grad_(with_gains)
                 copies = decals[:, None].expand(-1, photos, -1, -1, -1).flatten(0, 1)
                 attacked = scene[problems.rows[chunk].flatten()].stick(copies)
                 goals = (side[chunk].repeat_interleave(photos) for side in (problems.sources, problems.targets))
                 loss = soften(margins(self.model(attacked), *goals), photos).view(-1, photos).mean(1)
-                if with_pull:
-                    pulls.append(fit_to(torch.autograd.grad(-loss.sum(), decals)[0], (PULL_SIDE, PULL_SIDE)))
+                if with_gains:
+                    gain_maps.append(fit_to(torch.autograd.grad(-loss.sum(), decals)[0], (GAIN_SIDE, GAIN_SIDE)))
             losses.append(loss.detach())
-        return torch.cat(losses), torch.cat(pulls).nan_to_num() if with_pull else None
+        return torch.cat(losses), torch.cat(gain_maps).nan_to_num() if with_gains else None
 
 
 def soften(margin: Tensor, photos: int) -> Tensor:

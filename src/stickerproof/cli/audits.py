@@ -181,7 +181,7 @@ def multi_sticker(
     Example: stickerproof reproduce multi-sticker lisa-cnn.onnx lisa/ -o paper
     """
     from stickerproof.commands.reproduce import multi_sticker as run
-    from stickerproof.report.text import paper_table
+    from stickerproof.papers.summaries import paper_table
 
     show_table(paper_table(run(model.load(), data, output, effort=effort, scheduler=scheduler, seed=seed)))
     say("", f"Report: {output / 'report.html'}")

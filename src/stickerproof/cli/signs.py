@@ -44,7 +44,8 @@ def design(
 
     Example: stickerproof design artwork/ --patch 20% -o design
     """
-    from stickerproof.report.text import certification_summary, design_table
+    from stickerproof.redesign.summary import design_table
+    from stickerproof.report.text import certification_summary
 
     result = sp.design(
         artwork,
@@ -86,7 +87,7 @@ def red(
     Example: stickerproof reproduce red artwork/ --photos gtsrb/ -o red
     """
     from stickerproof.commands.reproduce import red as run
-    from stickerproof.report.text import ablation_table
+    from stickerproof.papers.summaries import ablation_table
 
     show_table(
         ablation_table(

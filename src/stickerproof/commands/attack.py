@@ -9,22 +9,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stickerproof.attacks.camouflage import camouflage
 from stickerproof.attacks.methods import Method, find_method
 from stickerproof.attacks.request import Request
+from stickerproof.attacks.rp2 import camouflage
 from stickerproof.commands.inputs import open_data
 from stickerproof.compute import Dice
 from stickerproof.data.datasets import Dataset
 from stickerproof.data.tensors import to_png
 from stickerproof.errors import StickerproofError, UsageError
 from stickerproof.evaluation import metrics
-from stickerproof.evaluation.campaign import Attacker, Campaign, all_pairs, class_indices, fit_campaign, try_campaign
-from stickerproof.evaluation.jobs import open_jobs
 from stickerproof.evaluation.metrics import Trials
 from stickerproof.evaluation.rates import Rate
 from stickerproof.evaluation.results import PairResult, as_json
 from stickerproof.evaluation.scoring import pair_results
+from stickerproof.evaluation.unaware import Attacker, PairStickers, all_pairs, class_indices, fit_pairs, try_pairs
 from stickerproof.files import PathLike, file_name, output_folder, write, write_json
+from stickerproof.jobs.runner import open_jobs
 from stickerproof.report.sheets import sticker_sheets
 from stickerproof.scene.bank import MaskBank
 from stickerproof.scene.faces import faces_of, read_mask, usual_aspect
@@ -32,7 +32,7 @@ from stickerproof.scene.threat import Threat
 from stickerproof.store.formats import save
 from stickerproof.store.models import ModelLike, load
 from stickerproof.training.loop import Budget
-from stickerproof.training.stand_in import with_gradient
+from stickerproof.training.surrogate import with_gradient
 
 MAX_PAIRS = 20_000
 
@@ -108,8 +108,8 @@ def attack(
                 model, dataset.train, faces.masks, threat, replace(budget, checkpoints=jobs.folder), dice
             )
         attacker = Attacker(model, chosen, threat, faces.masks, effort, digital)
-        campaign = fit_campaign(attacker, dataset.train, pairs, jobs, dice.fork("attack"), "Attacking")
-    trials = try_campaign(attacker, campaign, dataset.test, photos_per_pair, dice.fork("trials"))
+        campaign = fit_pairs(attacker, dataset.train, pairs, jobs, dice.fork("attack"), "Attacking")
+    trials = try_pairs(attacker, campaign, dataset.test, photos_per_pair, dice.fork("trials"))
     rates = metrics.targeted_success(trials), metrics.untargeted_success(trials)
     results = pair_results(campaign, trials, model.classes)
     result = Attack(chosen.name, threat, digital, dataset.split, *rates, results, trials, campaign.bank(model.classes))
@@ -139,7 +139,7 @@ def _read_cover(path: PathLike) -> Tensor:
     return cover if max(cover.shape) <= 64 else torch.nn.functional.interpolate(cover, (64, 64), mode="nearest-exact")
 
 
-def _write_pictures(folder: Path, result: Attack, campaign: Campaign) -> None:
+def _write_pictures(folder: Path, result: Attack, campaign: PairStickers) -> None:
     trials = result.pictures
     for pair, (source, target), decal in zip(result.pairs, campaign.pairs, campaign.decals, strict=True):
         own, name = file_name(pair.source), file_name(pair.target or "any")

@@ -9,24 +9,24 @@ from stickerproof.commands.inputs import open_data
 from stickerproof.compute import Dice
 from stickerproof.data.datasets import Dataset, read_photos
 from stickerproof.data.layouts import list_records
-from stickerproof.defenses.names import Recipe
-from stickerproof.evaluation.audit import Auditor, Plan
-from stickerproof.evaluation.campaign import class_indices
-from stickerproof.evaluation.jobs import open_jobs
+from stickerproof.defenses.catalog import Defense
+from stickerproof.evaluation.auditor import Auditor, Plan
 from stickerproof.evaluation.results import Audit, as_json
 from stickerproof.evaluation.sanity import check_accuracy
+from stickerproof.evaluation.unaware import class_indices
 from stickerproof.files import PathLike, output_file, output_folder, write, write_json
+from stickerproof.jobs.runner import open_jobs
 from stickerproof.report import figures
 from stickerproof.report.pages import page
 from stickerproof.scene.bank import MaskBank
 from stickerproof.scene.faces import faces_of
 from stickerproof.scene.threat import Threat
-from stickerproof.store.defenses import DefenseLike, open_bank, recipe_for
+from stickerproof.store.defenses import DefenseLike, open_bank, open_defense
 from stickerproof.store.formats import save
 from stickerproof.store.models import ModelLike, load
 from stickerproof.training.loop import Budget
 from stickerproof.training.restorers import train_restorer
-from stickerproof.training.stand_in import with_gradient
+from stickerproof.training.surrogate import with_gradient
 
 FITTED = "restorer"  # the name of the defence that an audit fits itself
 RESTORER_FILE = "restorer.safetensors"
@@ -57,7 +57,7 @@ def audit(
     dice = Dice(seed, model.device)
     class_indices([*settings.sources, *settings.targets], model.classes)
     wanted = [
-        None if defense == FITTED else recipe_for(defense)
+        None if defense == FITTED else open_defense(defense)
         for defense in ([defenses] if isinstance(defenses, str) else defenses)
     ]
     wanted = [recipe for recipe in wanted if not (attacked and recipe and recipe.oracle)]  # nobody knows the true masks
@@ -86,7 +86,7 @@ def audit(
         fitted = None
         if None in wanted:
             restorer = train_restorer(smooth, dataset.train, faces.masks, settings.threat, budget, dice)
-            fitted = recipe_for(restorer)
+            fitted = open_defense(restorer)
             if folder:
                 save(restorer, folder / RESTORER_FILE)
                 fitted = replace(fitted, name=str(folder / RESTORER_FILE))
@@ -117,7 +117,7 @@ def audit(
     return result
 
 
-def _named_apart(recipes: list[Recipe]) -> list[Recipe]:
+def _named_apart(recipes: list[Defense]) -> list[Defense]:
     """Number the defences that share a name, as two lambdas do."""
     named = []
     for index, recipe in enumerate(recipes):

@@ -18,12 +18,12 @@ from stickerproof.data.photos import numbered
 from stickerproof.data.readers import read_each
 from stickerproof.data.tables import read_table
 from stickerproof.data.tensors import from_pixels
-from stickerproof.defenses.certificates import Certifies, Guarantee, box_in_file
-from stickerproof.defenses.learned import Replaced, Restored
+from stickerproof.defenses.certificates import box_in_file
 from stickerproof.errors import StickerproofError
 from stickerproof.evaluation.rates import Rate, rate
 from stickerproof.files import PathLike
 from stickerproof.models.classifier import Classifier
+from stickerproof.models.guarantee import Guarantee
 from stickerproof.progress import track
 from stickerproof.scene.bank import MaskBank
 from stickerproof.store.defenses import DefenseLike
@@ -80,8 +80,7 @@ def classify_each(model: Classifier, paths: PathLike | Iterable[PathLike]) -> It
 def certify(model: ModelLike, data: PathLike, *, defense: DefenseLike | None = None) -> Certification:
     """Answer and prove for the test split of a data set, for all of one that has none, or for unlabelled images."""
     defended = defend(model, defense)
-    defended = defended.other if isinstance(defended, Replaced) else defended
-    if not isinstance(defended, Certifies):
+    if not defended.guarantee:
         raise StickerproofError(
             "this model has no certificate. A model from design has one, and --defense patchcleanser "
             "gives one to any classifier"
@@ -101,7 +100,7 @@ def certify(model: ModelLike, data: PathLike, *, defense: DefenseLike | None = N
         ).bool()
         proved = torch.tensor([answer.certified for _, answer in scored]).bool()
         accuracy, certified = rate(right, tracks), rate(right & proved, tracks)
-    return Certification(defended.guarantee, accuracy, certified, getattr(defended, "box_shares", {}), answers)
+    return Certification(defended.guarantee, accuracy, certified, dict(defended.box_shares), answers)
 
 
 def _images_in(paths: Iterable[PathLike]) -> Iterator[tuple[str, Box | None] | Answer]:
@@ -137,19 +136,13 @@ def _answers(model: Classifier, images: Iterable[tuple[str, Box | None] | Answer
 def _fill(
     model: Classifier, answers: tuple[Answer, ...], images: torch.Tensor, sizes: tuple[Size, ...], prove: bool
 ) -> None:
-    if isinstance(model, Restored):  # one pass gives both the image and the tamper score
-        explanation = model.explain(images)
-        assert explanation.tamper is not None
-        for answer, tamper in zip(answers, explanation.tamper.tolist(), strict=True):
-            answer.tamper = round(tamper, 4)
-        model, images = model.model, explanation.repaired
-    if prove and isinstance(model, Certifies):
-        scores, proofs = model.scores_and_proofs(images)
-        for answer, size, holds in zip(answers, sizes, proofs.tolist(), strict=True):
+    decision = model.decide(images)
+    for answer, tamper in zip(answers, [] if decision.tamper is None else decision.tamper.tolist(), strict=False):
+        answer.tamper = round(tamper, 4)
+    if prove and model.guarantee and decision.certified is not None:
+        for answer, size, holds in zip(answers, sizes, decision.certified.tolist(), strict=True):
             answer.patch_pixels = box_in_file(model.guarantee.box, model.size, size)
             answer.certified = holds and min(answer.patch_pixels) > 0
-    else:
-        scores = model(images)
-    confidences, labels = scores.softmax(1).max(1)
+    confidences, labels = decision.scores.softmax(1).max(1)
     for answer, label, confidence in zip(answers, labels.tolist(), confidences.tolist(), strict=True):
         answer.label, answer.confidence = model.classes[label], round(confidence, 4)

@@ -13,7 +13,7 @@ from stickerproof.scene.artwork import us_signs
 from stickerproof.scene.bank import MaskBank
 from stickerproof.scene.camera import Camera
 from stickerproof.scene.stickers import fit_to
-from stickerproof.store.defenses import DefenseLike, open_bank, recipe_for
+from stickerproof.store.defenses import DefenseLike, open_bank, open_defense
 from stickerproof.store.models import ModelLike, load
 
 CHECKING_IMAGES = 64
@@ -26,7 +26,7 @@ def defend(
     model = load(model)
     if defense is None:
         return model
-    recipe = recipe_for(defense)
+    recipe = open_defense(defense)
     if recipe.is_told:
         raise UsageError(f"{recipe.name} must be told the truth about each photo, so it exists only inside audit")
     return recipe.build(model, open_bank(bank), Dice(seed, model.device))

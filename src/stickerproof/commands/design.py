@@ -7,23 +7,24 @@ import numpy as np
 
 from stickerproof.compute import Dice, pick_device
 from stickerproof.data.images import encode_png
-from stickerproof.defenses.certificates import Guarantee
-from stickerproof.defenses.voting import Voting
 from stickerproof.errors import UsageError
-from stickerproof.evaluation import designs
-from stickerproof.evaluation.designs import AttackResults, ViewResult
-from stickerproof.evaluation.jobs import open_jobs
 from stickerproof.evaluation.rates import Rate, rate
 from stickerproof.evaluation.results import as_json
 from stickerproof.files import PathLike, file_name, output_folder, write, write_json
-from stickerproof.report import signs as pictures
+from stickerproof.jobs.runner import open_jobs
+from stickerproof.models.guarantee import Guarantee
+from stickerproof.redesign import assessment
+from stickerproof.redesign import cards as pictures
+from stickerproof.redesign.assessment import AttackResults, ViewResult
+from stickerproof.redesign.learning import Brief, Design, train_design
+from stickerproof.redesign.pattern import signs_of
+from stickerproof.redesign.printing import sign_sheets, sign_svg
+from stickerproof.redesign.reader import DesignReader
+from stickerproof.redesign.regions import read_artworks
 from stickerproof.report.pages import page
-from stickerproof.report.sheets import paper_size, sign_sheets, sign_svg
+from stickerproof.report.sheets import paper_size
 from stickerproof.scene.artwork import US_SIGNS
-from stickerproof.scene.pattern import signs_of
-from stickerproof.scene.regions import read_artworks
 from stickerproof.store.formats import save
-from stickerproof.training.designs import Brief, Design, train_design
 from stickerproof.training.loop import Budget
 
 
@@ -39,7 +40,7 @@ class DesignResult:
     views: list[ViewResult]
     attacks: AttackResults | None
     read_by_standard: Rate
-    model: Voting = field(repr=False)
+    model: DesignReader = field(repr=False)
 
 
 def design(
@@ -87,27 +88,27 @@ def design(
         made = train_design(artworks, brief, Budget(effort, minutes, jobs.folder), dice)
         if folder:
             _write_signs(folder, made, width_mm, paper)
-        signs, count = made.signs(designs.ARTWORK_SIDE), max(1, round(designs.VIEWS * min(1, effort)))
+        signs, count = made.signs(assessment.ARTWORK_SIDE), max(1, round(assessment.VIEWS * min(1, effort)))
         views = {
-            camera: designs.take_views(signs, size, count, camera == "monochrome", dice)
+            camera: assessment.take_views(signs, size, count, camera == "monochrome", dice)
             for camera in ("colour", "monochrome")
         }
         scored = [
-            row for camera, taken in views.items() for row in designs.score_views(made.model, taken, camera, jobs)
+            row for camera, taken in views.items() for row in assessment.score_views(made.model, taken, camera, jobs)
         ]
         photos = views["colour"].photos
         attacked = photos.spread(attack_views, dice.fork("attacked"))
         attacks = (
-            designs.score_attacks(made.model, signs, attacked, effort, jobs, dice.fork("attacks"))
+            assessment.score_attacks(made.model, signs, attacked, effort, jobs, dice.fork("attacks"))
             if attack_views
             else None
         )
         standard = signs_of(artworks, [art.picture for art in artworks], 64).to(dice.device)
-        old_reader = designs.plain_classifier(standard, Budget(min(1, effort), checkpoints=jobs.folder), dice)
+        old_reader = assessment.plain_classifier(standard, Budget(min(1, effort), checkpoints=jobs.folder), dice)
     legible = rate(old_reader.predict(photos.images) == photos.labels, photos.tracks)
     name = str(artwork or "the built-in US signs")
     result = DesignResult(
-        name, seed, brief, made.model.guarantee, made.model.box_shares, scored, attacks, legible, made.model
+        name, seed, brief, made.model.guarantee, dict(made.model.box_shares), scored, attacks, legible, made.model
     )
     if folder:
         write_json(folder / "results.json", as_json("design", result))

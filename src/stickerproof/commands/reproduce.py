@@ -7,16 +7,16 @@ from stickerproof.commands.inputs import open_data
 from stickerproof.compute import Dice, pick_device
 from stickerproof.data.datasets import Dataset, read_dataset
 from stickerproof.errors import UsageError
-from stickerproof.evaluation.jobs import open_jobs
-from stickerproof.evaluation.multi_sticker import Reproduction, reproduce_tables
-from stickerproof.evaluation.red import Ablation, ablate
 from stickerproof.evaluation.results import as_json
 from stickerproof.evaluation.sanity import check_accuracy
 from stickerproof.files import PathLike, output_folder, write, write_json
+from stickerproof.jobs.runner import open_jobs
+from stickerproof.papers.multi_sticker import Reproduction, reproduce_tables
+from stickerproof.papers.red import Ablation, ablate
+from stickerproof.redesign.regions import read_artworks
 from stickerproof.report.figures import curves
 from stickerproof.report.pages import page
 from stickerproof.scene.artwork import US_SIGNS
-from stickerproof.scene.regions import read_artworks
 from stickerproof.store.models import ModelLike, load
 from stickerproof.training.loop import Budget
 

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 
 from stickerproof.compute import Dice
+from stickerproof.data.class_names import check_classes, find_classes, natural_order, plain
 from stickerproof.data.images import Size
 from stickerproof.data.layouts import list_records
-from stickerproof.data.names import check_classes, find_classes, natural_order, plain
 from stickerproof.data.photos import TEST_SHARE, Photos, numbered, tracks_aside
 from stickerproof.data.readers import read_each
 from stickerproof.data.records import Record

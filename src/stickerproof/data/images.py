@@ -11,7 +11,7 @@ import pillow_heif
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from stickerproof.errors import StickerproofError, blaming
+from stickerproof.errors import StickerproofError, errors_about
 from stickerproof.files import PathLike
 
 Box: TypeAlias = tuple[int, int, int, int]  # left, top, right, bottom
@@ -46,7 +46,7 @@ def find_images(folder: Path) -> Iterator[str]:
 
 def open_image(path: PathLike) -> Image.Image:
     """Read an image upright, as 8-bit RGB, or as RGBA if it has transparency."""
-    with blaming(path, "cannot read the image"):
+    with errors_about(path, "cannot read the image"):
         try:
             image: Image.Image = Image.open(path, formats=FORMATS)
         except UnidentifiedImageError:

@@ -17,7 +17,7 @@ import torch
 from numpy.typing import NDArray
 
 from stickerproof.data.images import Box, Size, read_pixels
-from stickerproof.errors import StickerproofError, blaming
+from stickerproof.errors import StickerproofError, errors_about
 from stickerproof.files import PathLike
 
 Wanted: TypeAlias = tuple[PathLike, Box | None]
@@ -46,7 +46,7 @@ def _read_together(remaining: Iterator[Wanted], size: Size, readers: int) -> Ite
     """Uses processes, because threads queue for the interpreter's lock when images are small."""
     with ProcessPoolExecutor(readers, multiprocessing.get_context("fork"), _serve) as pool:
         while window := list(itertools.islice(remaining, max(readers, PIXELS_AHEAD // (size[0] * size[1])))):
-            with blaming(window[0][0], "reading stopped at this file or one after it"):
+            with errors_about(window[0][0], "reading stopped at this file or one after it"):
                 results = list(pool.map(partial(_read, size), window, chunksize=-(-len(window) // (16 * readers))))
             yield from results  # only now, or the readers would take cores from the model's threads
 

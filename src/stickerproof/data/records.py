@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from stickerproof.data.class_names import plain
 from stickerproof.data.images import Box
-from stickerproof.data.names import plain
 
 Split = Literal["train", "test"]
 

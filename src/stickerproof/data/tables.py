@@ -7,7 +7,7 @@ from pathlib import Path
 
 from stickerproof.data.images import Box
 from stickerproof.data.records import Record, Split, track_in_name
-from stickerproof.errors import StickerproofError, blaming
+from stickerproof.errors import StickerproofError, errors_about
 
 # Headings without case, spaces or punctuation; the first that a file has is used.
 HEADINGS = {
@@ -30,7 +30,7 @@ TITLE_ROWS = 20
 
 def read_table(path: Path, split: Split | None = None, images: Path | None = None) -> list[Record]:
     """Read one record a row. Paths are relative to `images`, by default the file's own folder."""
-    with blaming(path, "cannot read as a UTF-8 CSV file"):
+    with errors_about(path, "cannot read as a UTF-8 CSV file"):
         text = path.read_text(encoding="utf-8-sig")
         delimiter, header_line, columns = _find_header(text, path)
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)

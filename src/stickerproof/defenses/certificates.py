@@ -1,8 +1,6 @@
-"""What a certificate says, and the geometry that every certificate shares."""
+"""The geometry and the rules that every certificate shares."""
 
 import math
-from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -11,28 +9,6 @@ from stickerproof.compute import constant
 from stickerproof.data.images import Size
 
 RESIZE_ALLOWANCE = 2  # bilinear shrinking spreads a patch by up to one output pixel on each side
-
-
-@dataclass(frozen=True)
-class Guarantee:
-    """The answer is proved against `boxes` boxes, anywhere and with any content, each of `box` model pixels."""
-
-    rule: str
-    box: Size
-    boxes: int = 1
-
-
-@runtime_checkable
-class Certifies(Protocol):
-    guarantee: Guarantee
-
-    def certify(self, images: Tensor) -> Tensor:
-        """Whether the guarantee holds for each image's answer, boolean (batch,)."""
-        ...
-
-    def scores_and_proofs(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """The scores and `certify`, from the same forward passes."""
-        ...
 
 
 def box_for(share: float, face_share: float, size: Size) -> Size:

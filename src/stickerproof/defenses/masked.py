@@ -13,6 +13,7 @@ from stickerproof.defenses.inpainter import Inpainter
 from stickerproof.defenses.masks import Selector
 from stickerproof.defenses.repairs import Repair
 from stickerproof.models.classifier import Classifier, Defended, Explanation
+from stickerproof.models.decision import Decision
 
 # From log-probabilities (batch, views, classes) and which views exist (batch, views, 1), to (batch, classes).
 Fusion: TypeAlias = Callable[[Tensor, Tensor], Tensor]
@@ -75,6 +76,9 @@ class Masked(Defended):
         with gradient_for(images):
             return in_chunks(self._scores, images, *([] if sources is None else [sources]))
 
+    def judge(self, images: Tensor, sources: Tensor | None = None) -> Decision:
+        return self.with_warnings(Decision(self.scores(images, sources)), images)
+
     def _scores(self, images: Tensor, sources: Tensor | None = None) -> Tensor:
         numbers = self.selector(self.model, images, sources)
         if self.fusion is None:
@@ -115,4 +119,5 @@ class Masked(Defended):
         """A parallel defence shows its first mask."""
         images = self.prepare(images)
         numbers = self.selector(self.model, images)[:, : 1 if self.fusion else None]
-        return Explanation(self._in_sequence(images, numbers), self.selector.masks[numbers].any(1).float())
+        masks = self.selector.masks[numbers].any(1).float()
+        return Explanation(self._in_sequence(images, numbers), masks, self.model.explain(images).tamper)

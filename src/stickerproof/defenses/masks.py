@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from stickerproof.compute import Dice
-from stickerproof.data.names import find_classes
+from stickerproof.data.class_names import find_classes
 from stickerproof.errors import StickerproofError, listing
 from stickerproof.models.classifier import Classifier
 from stickerproof.scene.bank import MaskBank

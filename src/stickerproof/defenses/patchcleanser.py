@@ -5,9 +5,11 @@ from torch import Tensor
 
 from stickerproof.compute import gradient_for, in_chunks
 from stickerproof.data.images import Size
-from stickerproof.defenses.certificates import Guarantee, most_common, spans, two_round_answer, with_answer_on_top
+from stickerproof.defenses.certificates import most_common, spans, two_round_answer, with_answer_on_top
 from stickerproof.defenses.masked import softmax_fusion
 from stickerproof.models.classifier import Classifier, Defended
+from stickerproof.models.decision import Decision
+from stickerproof.models.guarantee import Guarantee
 
 MASKS_ACROSS = 6
 
@@ -67,16 +69,14 @@ class PatchCleanser(Defended):
         fused = softmax_fusion(views, torch.ones_like(is_unanimous)[..., None])
         return with_answer_on_top(fused, two_round_answer(first, is_unanimous, majority))
 
-    @torch.no_grad()
-    def certify(self, images: Tensor) -> Tensor:
-        return in_chunks(lambda chunk: self._holds(chunk, self._one_mask(chunk)), self.prepare(images))
+    def judge(self, images: Tensor) -> Decision:
+        with gradient_for(images):
+            views = self._one_mask(images)
+            kept = images.detach().clone(), views.detach()
+            own = Decision(self._scores(images, views), prove=lambda: self._holds(*kept))
+        return self.with_warnings(own, images)
 
     @torch.no_grad()
-    def scores_and_proofs(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        images = self.prepare(images)
-        views = self._one_mask(images)
-        return self._scores(images, views), self._holds(images, views)
-
     def _holds(self, images: Tensor, views: Tensor) -> Tensor:
         answers = views.argmax(2)
         holds = (answers == answers[:, :1]).all(1)

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from stickerproof.defenses.names import Recipe
+from stickerproof.defenses.catalog import Defense
 from stickerproof.evaluation.metrics import Trials
 from stickerproof.evaluation.results import Strip
-from stickerproof.models.classifier import Classifier, Explains
+from stickerproof.models.classifier import Classifier
 from stickerproof.models.gradcam import grad_cam
 
 EXAMPLES = 6
@@ -30,15 +30,17 @@ def _before(model: Classifier, trials: Trials) -> list[tuple[str, Tensor, list[s
 
 
 @torch.no_grad()
-def repair_strip(recipe: Recipe, model: Classifier, defended: Classifier, trials: Trials) -> Strip | None:
+def repair_strip(recipe: Defense, model: Classifier, defended: Classifier, trials: Trials) -> Strip | None:
     """Clean, attacked, mask and repaired, for a defence that can show its work."""
     if recipe.oracle:
         masks, repaired = trials.masks.float(), recipe.oracle(trials.images, trials.masks)
         answers = answered(model, repaired)
-    elif isinstance(defended, Explains) and not recipe.is_told:
+    elif not recipe.is_told:
         explanation = defended.explain(trials.images)
         masks, repaired, answers = explanation.masks, explanation.repaired, answered(defended, trials.images)
     else:
+        return None
+    if not masks.any():
         return None
     return Strip(recipe.title, [*_before(model, trials), ("mask", masks, []), ("repaired", repaired, answers)])
 

@@ -14,24 +14,24 @@ from stickerproof.attacks.search import UNTARGETED
 from stickerproof.compute import in_chunks
 from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import to_bytes
-from stickerproof.defenses.learned import Restored
+from stickerproof.defenses.catalog import Defense
 from stickerproof.defenses.masked import Masked
-from stickerproof.defenses.names import Recipe
+from stickerproof.defenses.restored import Restored
 from stickerproof.evaluation import metrics
-from stickerproof.evaluation.campaign import Campaign
-from stickerproof.evaluation.jobs import Jobs, Outcome
 from stickerproof.evaluation.metrics import Trials
 from stickerproof.evaluation.rates import Rate, rate
 from stickerproof.evaluation.results import DefenseResult, PairResult, Tampering
+from stickerproof.evaluation.unaware import PairStickers
+from stickerproof.jobs.runner import Jobs, Outcome
 from stickerproof.models.classifier import Classifier
 from stickerproof.scene.faces import GRID
 
-NO_DEFENSE = Recipe("none", "No defence", lambda model, *_: model)
+NO_DEFENSE = Defense("none", "No defence", lambda model, *_: model)
 PHOTOS_A_JOB = 256
 
 
 @dataclass(frozen=True)
-class Exam:
+class Scorer:
     """The photos that every defence is scored on."""
 
     model: Classifier
@@ -44,7 +44,7 @@ class Exam:
     def bare_answers(self) -> Tensor:
         return self.clean.through(self.model.predict)
 
-    def score(self, recipe: Recipe, defended: Classifier, jobs: Jobs) -> DefenseResult:
+    def score(self, recipe: Defense, defended: Classifier, jobs: Jobs) -> DefenseResult:
         clean, trials, classes = self.clean, self.trials, self.model.classes
         styles = [] if recipe.is_told else list(self.styles.values())
         on_clean, on_attacked, *on_styles = answer_all(recipe, defended, clean, [trials, *styles], jobs)
@@ -88,7 +88,9 @@ class Exam:
         )
 
 
-def answer_all(recipe: Recipe, defended: Classifier, clean: Photos, attacked: list[Trials], jobs: Jobs) -> list[Tensor]:
+def answer_all(
+    recipe: Defense, defended: Classifier, clean: Photos, attacked: list[Trials], jobs: Jobs
+) -> list[Tensor]:
     """The defence's answers for the clean photos, then for each set of attacked ones."""
     sets = [(clean.pixels, clean.labels)]
     for one in attacked:  # these are 8-bit images already
@@ -122,7 +124,7 @@ def by_class(classes: list[str], labels: Tensor, measure: Callable[[Tensor], Rat
     return {classes[label]: measure(labels == label) for label in labels.unique().tolist()}
 
 
-def pair_results(campaign: Campaign, trials: Trials, classes: list[str]) -> list[PairResult]:
+def pair_results(campaign: PairStickers, trials: Trials, classes: list[str]) -> list[PairResult]:
     results = []
     for index, (source, target) in enumerate(campaign.pairs.tolist()):
         own = trials[(trials.sources == source) & (trials.targets == target)]

@@ -1,25 +1,44 @@
 """The one kind of thing that attacks, defences and reports deal in."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 
-from stickerproof.compute import in_chunks, straight_through
+from stickerproof.compute import chunk_size, in_chunks, straight_through
 from stickerproof.data.images import Size
 from stickerproof.data.tensors import resize
 from stickerproof.errors import StickerproofError
+from stickerproof.models.decision import Decision
+from stickerproof.models.guarantee import Guarantee
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What a defence did: the image it classified, where it acted (0 to 1), and a tamper score if it has one."""
+
+    repaired: Tensor
+    masks: Tensor
+    tamper: Tensor | None = None
 
 
 class Classifier(nn.Module):
-    """Maps images of any size to log-probabilities (batch, classes). Subclasses write `scores`."""
+    """Maps images of any size to log-probabilities (batch, classes), or to a whole `Decision`.
+
+    A subclass writes `scores`; or `judge`, if it has more to say than scores.
+    """
 
     anchor: Tensor
     origin = "MODEL"  # how to name it on the command line
     file: str | None = None  # that it was read from, which no output may replace
     passes = 1  # how many views of an image an answer takes; a slow defence is attacked on fewer photos
+    exportable = False  # whether `judge` can be traced into an ONNX graph
+    margin: float | None = None  # the framing of the crops that it was fitted on, if that is known
+    guarantee: Guarantee | None = None  # what its decisions are certified against
+    box_shares: Mapping[str, float] = {}  # the guarantee's box as a share of each class's face, if that is known
+    # Scores whose gradient leads an attack better than that of the answer does, from images of `size`.
+    weak_spot: Callable[[Tensor], Tensor] | None = None
 
     def __init__(self, classes: Sequence[str], size: Size, differentiable: bool = True) -> None:
         super().__init__()
@@ -34,10 +53,44 @@ class Classifier(nn.Module):
 
     def scores(self, images: Tensor) -> Tensor:
         """Score images that have `self.size`."""
-        raise NotImplementedError
+        if type(self).judge in (Classifier.judge, Defended.judge):
+            raise NotImplementedError(f"{type(self).__name__} must define scores or judge")
+        return self.judge(images).scores
+
+    def judge(self, images: Tensor) -> Decision:
+        """Decide for each of images that have `self.size`."""
+        return Decision(self.scores(images), tamper=self.explain(images).tamper)
+
+    def explain(self, images: Tensor) -> Explanation:
+        """Show what a defence did to the images. A plain classifier does nothing."""
+        images = self.prepare(images)
+        return Explanation(images, torch.zeros_like(images[:, :1]))
 
     def forward(self, images: Tensor) -> Tensor:
         return self.scores(self.prepare(images)).to(images.device)
+
+    def decide(self, images: Tensor, tracks: Tensor | None = None) -> Decision:
+        """Decide for each image or, given (batch,) integer `tracks`, for each track in order of first appearance."""
+        decision = self.judge(self.prepare(images))
+        if decision.scores.device != images.device:
+            decision = decision.map(lambda values: values.to(images.device))
+        return decision if tracks is None else decision.by_track(tracks)
+
+    @torch.no_grad()
+    def decide_all(self, images: Tensor) -> Decision:
+        """Decide any number of images, which may be bytes, in bounded memory and without a gradient."""
+        chunks = images.split(chunk_size(max(self.size, images.shape[2:]), self.device))
+        return Decision.join([self.decide(chunk if chunk.is_floating_point() else chunk / 255) for chunk in chunks])
+
+    @torch.no_grad()
+    def predict(self, images: Tensor) -> Tensor:
+        """The labels of any number of images, in bounded memory, (batch,)."""
+        return in_chunks(self, images).argmax(1) if len(images) else images.new_zeros(0, dtype=torch.long)
+
+    def certify(self, images: Tensor) -> Tensor:
+        """Whether `guarantee` holds for each image's answer, boolean (batch,). Without one, none does."""
+        certified = self.decide_all(images).certified
+        return images.new_zeros(len(images), dtype=torch.bool) if certified is None else certified
 
     def prepare(self, images: Tensor) -> Tensor:
         """Bring images to this classifier's device and size."""
@@ -47,24 +100,43 @@ class Classifier(nn.Module):
             )
         return resize(images.to(self.device, torch.float32), self.size)
 
-    @torch.no_grad()
-    def predict(self, images: Tensor) -> Tensor:
-        """Decide any number of images in bounded memory, (batch,)."""
-        return in_chunks(self, images).argmax(1) if len(images) else images.new_zeros(0, dtype=torch.long)
-
 
 class Defended(Classifier):
-    """Base of a classifier that is built around another."""
+    """Base of a classifier that is built around another.
+
+    It passes on all that the inner model offers but its certificate, which proves nothing about other answers.
+    """
 
     def __init__(self, model: Classifier) -> None:
         super().__init__(model.classes, model.size, model.differentiable)
         self.model = model
-        self.anchor = model.anchor
+        self.anchor, self.passes, self.margin = model.anchor, model.passes, model.margin
         self.training = False
+        if model.weak_spot and not self.weak_spot:
+            self.weak_spot = self._inner_weak_spot
+        probe = model.decide_all(self.anchor.new_full((1, 3, *model.size), 0.5))
+        self.inner_warns = probe.trust is not None or probe.tamper is not None
+
+    def judge(self, images: Tensor) -> Decision:
+        return self.with_warnings(super().judge(images), images)
+
+    def with_warnings(self, own: Decision, images: Tensor) -> Decision:
+        """Add the inner model's trust and tamper score for these images to a decision that lacks them."""
+        if not self.inner_warns:
+            return own
+        inner = self.model.decide(images)
+        return replace(inner, **own.tensors(), prove=own.prove)  # type: ignore[arg-type]
+
+    def explain(self, images: Tensor) -> Explanation:
+        return self.model.explain(images)
+
+    def _inner_weak_spot(self, images: Tensor) -> Tensor:
+        assert self.model.weak_spot
+        return self.model.weak_spot(self.model.prepare(images))
 
 
 class Preprocessed(Defended):
-    """Classifies `transform(images)`. A transform without a gradient gets the identity's."""
+    """Classifies `transform(images)`. A transform without a gradient gets the identity's, which is BPDA."""
 
     def __init__(self, model: Classifier, transform: Callable[[Tensor], Tensor], has_gradient: bool = False) -> None:
         super().__init__(model)
@@ -72,25 +144,21 @@ class Preprocessed(Defended):
         self.has_gradient = has_gradient
 
     def scores(self, images: Tensor) -> Tensor:
-        if self.has_gradient:
-            return self.model.scores(self.transform(images))
-        return self.model.scores(straight_through(self.transform(images.detach()), images))
+        return self.model.scores(self._transformed(images))
 
-    def explain(self, images: Tensor) -> "Explanation":
+    def judge(self, images: Tensor) -> Decision:
+        return replace(self.model.decide(self._transformed(images)), prove=None)
+
+    def explain(self, images: Tensor) -> Explanation:
         images = self.prepare(images)
-        repaired = self.transform(images)
-        return Explanation(repaired, (repaired - images).abs().amax(1, keepdim=True))
+        transformed = self.transform(images)
+        inner = self.model.explain(transformed)
+        return replace(inner, masks=inner.masks.maximum((transformed - images).abs().amax(1, keepdim=True)))
 
+    def _inner_weak_spot(self, images: Tensor) -> Tensor:
+        return super()._inner_weak_spot(self._transformed(images))
 
-@dataclass(frozen=True)
-class Explanation:
-    """What a defence did: the image it classified, where it acted (0 to 1), and a tamper score if it has one."""
-
-    repaired: Tensor
-    masks: Tensor
-    tamper: Tensor | None = None
-
-
-@runtime_checkable
-class Explains(Protocol):
-    def explain(self, images: Tensor) -> Explanation: ...
+    def _transformed(self, images: Tensor) -> Tensor:
+        if self.has_gradient:
+            return self.transform(images)
+        return straight_through(self.transform(images.detach()), images)

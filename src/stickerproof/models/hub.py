@@ -1,6 +1,6 @@
 """Image classifiers from the Hugging Face hub."""
 
-from stickerproof.errors import StickerproofError, blaming
+from stickerproof.errors import StickerproofError, errors_about
 from stickerproof.models.network import Conventions, Network
 
 
@@ -11,7 +11,7 @@ def load_from_hub(name: str) -> Network:
         from transformers.image_processing_base import ImageProcessingMixin
     except ImportError:
         raise StickerproofError(f'hf:{name}: needs the hub extra: pip install ".[hub]" in a clone') from None
-    with blaming(f"hf:{name}", "cannot load"):
+    with errors_about(f"hf:{name}", "cannot load"):
         net = transformers.AutoModelForImageClassification.from_pretrained(
             name, use_safetensors=True, trust_remote_code=False
         )

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from stickerproof.compute import Dice, precision
+from stickerproof.data.class_names import check_classes
 from stickerproof.data.images import Size
-from stickerproof.data.names import check_classes
 from stickerproof.data.tensors import luminance
-from stickerproof.errors import StickerproofError, UsageError, blaming
+from stickerproof.errors import StickerproofError, UsageError, errors_about
 from stickerproof.models.architectures import channels_last
 from stickerproof.models.classifier import Classifier
 
@@ -46,6 +46,8 @@ class Conventions:
 class Network(Classifier):
     """Wraps a module that returns logits or probabilities. It is tried here, to learn which."""
 
+    exportable = True
+
     def __init__(
         self,
         net: nn.Module,
@@ -64,7 +66,7 @@ class Network(Classifier):
 
         probe = Dice(0, self.device).uniform(0, 1, 3, 3, *size)
         self.likes_channels_last = False
-        with blaming(origin, f"cannot run on a {size[0]}x{size[1]} image"), torch.enable_grad():
+        with errors_about(origin, f"cannot run on a {size[0]}x{size[1]} image"), torch.enable_grad():
             outputs = self._outputs(probe.requires_grad_())
         if outputs.ndim != 2 or len(outputs) != len(probe) or not outputs.isfinite().all():
             raise StickerproofError(

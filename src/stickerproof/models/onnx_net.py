@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from stickerproof.data.images import Size
-from stickerproof.errors import StickerproofError, blaming
+from stickerproof.errors import StickerproofError, errors_about
 
 INPUT_TYPES: dict[int, torch.dtype] = {
     onnx.TensorProto.FLOAT: torch.float32,
@@ -44,7 +44,7 @@ class OnnxNet(nn.Module):
         )
         self.size: Size | None = (height, width) if height and width else None
         self.output_name = _expose_logits(graph.graph)
-        with blaming(origin, "ONNX Runtime cannot load it"):
+        with errors_about(origin, "ONNX Runtime cannot load it"):
             self.session = start_session(graph.SerializeToString())
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -54,7 +54,7 @@ class OnnxNet(nn.Module):
     def classes(self) -> list[str] | None:
         """The names that `export` stored in the file, if any."""
         stored = {entry.key: entry.value for entry in self.graph.metadata_props}.get("classes")
-        with blaming(self.origin, "its 'classes' metadata is not a JSON list"):
+        with errors_about(self.origin, "its 'classes' metadata is not a JSON list"):
             return [str(name) for name in json.loads(stored)] if stored else None
 
     def adapt(self, images: Tensor) -> Tensor:
@@ -72,7 +72,7 @@ class OnnxNet(nn.Module):
 
 
 def read_onnx(path: Path) -> OnnxNet:
-    with blaming(path, "cannot read the ONNX file"):
+    with errors_about(path, "cannot read the ONNX file"):
         return OnnxNet(onnx.load(path, format="protobuf"), path)
 
 

@@ -2,15 +2,11 @@
 
 import itertools
 import math
-import re
 
-from stickerproof.defenses.certificates import Guarantee
 from stickerproof.errors import listing
-from stickerproof.evaluation.designs import ViewResult
-from stickerproof.evaluation.multi_sticker import Reproduction
 from stickerproof.evaluation.rates import Rate
-from stickerproof.evaluation.red import Ablation
 from stickerproof.evaluation.results import Audit
+from stickerproof.models.guarantee import Guarantee
 
 
 def value(rate: Rate | None) -> str:
@@ -63,41 +59,3 @@ def certification_summary(
     if accuracy:
         lines += [f"Accuracy: {in_full(accuracy)}", f"Certified accuracy (right and certified): {in_full(certified)}"]
     return lines
-
-
-def design_table(views: list[ViewResult]) -> list[list[str]]:
-    rows = [
-        [f"{row.camera}, {f'{row.width} px' if row.width else 'all'}", in_full(row.clean), in_full(row.certified)]
-        for row in views
-    ]
-    return [["Camera, sign width", "Clean accuracy", "Certified accuracy"], *rows]
-
-
-def ablation_table(ablation: Ablation) -> list[list[str]]:
-    rows = [
-        [
-            "Signs, classifier, rule",
-            "Clean",
-            *(f"{kind} {area:.0%}" for kind in ("Attacked", "Certified") for area in ablation.areas),
-        ]
-    ]
-    for row in ablation.rows:
-        for rule, certified in row.certified.items():
-            attacked = (
-                [None] * len(certified) if rule == "majority" else row.attacked
-            )  # the attack faced the default rule
-            rows.append([f"{row.signs}, {row.classifier}, {rule}", *map(value, [row.clean, *attacked, *certified])])
-    return rows
-
-
-def paper_table(result: Reproduction) -> list[list[str]]:
-    """DR in the paper and in each of our settings."""
-    rows = [["", "Paper", *(setting.name for setting in result.settings)]]
-    for name, paper in result.paper_baseline.items():
-        rows.append([name, f"{paper:.3f}", *(value(setting.baseline[name]) for setting in result.settings)])
-    for title in result.settings[0].tables:
-        rows.append([f"{title} (DR)", *[""] * (len(rows[0]) - 1)])
-        for alike in zip(*(setting.tables[title] for setting in result.settings), strict=True):
-            name = alike[0].title if alike[0].name == alike[-1].name else re.split(r", w| \(\D", alike[0].title)[0]
-            rows.append([f"  {name}", f"{alike[0].paper[0]:.3f}", *(value(row.dr) for row in alike)])
-    return rows

@@ -10,8 +10,8 @@ import torch
 from PIL import Image, ImageDraw
 from torch import Tensor
 
+from stickerproof.data.class_names import plain
 from stickerproof.data.images import open_image
-from stickerproof.data.names import plain
 from stickerproof.errors import StickerproofError, UsageError, listing
 from stickerproof.files import PathLike
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import resvg_py
 from PIL import Image
 
-from stickerproof.errors import StickerproofError, blaming
+from stickerproof.errors import StickerproofError, errors_about
 
 MAX_SVG_BYTES = 5_000_000
 _EMBEDDED = re.compile(r"#|data:image/(png|jpeg|gif|webp);base64,(iVBOR|/9j/|R0lGOD|UklGR)")
@@ -16,7 +16,7 @@ _EMBEDDED = re.compile(r"#|data:image/(png|jpeg|gif|webp);base64,(iVBOR|/9j/|R0l
 
 def read_svg(path: Path) -> ET.Element:
     """Parse an SVG file, refusing one that links to anything outside itself."""
-    with blaming(path, "cannot read the SVG"):
+    with errors_about(path, "cannot read the SVG"):
         if path.stat().st_size > MAX_SVG_BYTES:
             raise StickerproofError(f"{path}: is larger than the limit of {MAX_SVG_BYTES:,} bytes for an SVG")
         root = ET.fromstring(path.read_bytes())
@@ -31,7 +31,7 @@ def read_svg(path: Path) -> ET.Element:
 def rasterize(root: ET.Element, side: int, origin: Path, only: str | None = None) -> Image.Image:
     """Draw within `side` pixels each way as RGBA, all of it or `only` the element with that id."""
     has_text = any(_local(element.tag) == "text" for element in root.iter())
-    with blaming(origin, "cannot draw the SVG"):
+    with errors_about(origin, "cannot draw the SVG"):
         png = resvg_py.svg_to_bytes(
             ET.tostring(root, encoding="unicode"),
             width=side,

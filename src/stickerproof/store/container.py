@@ -10,10 +10,10 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from stickerproof.errors import StickerproofError, blaming
+from stickerproof.errors import StickerproofError, errors_about
 from stickerproof.files import PathLike, write
 
-VERSIONS = {"classifier": 1, "restorer": 1, "voting": 1, "bank": 1, "job": 1}
+VERSIONS = {"classifier": 1, "restorer": 1, "voting": 1, "bank": 1}
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def save_contents(path: PathLike, format: str, header: Mapping[str, Any], tensor
 def read_contents(path: PathLike) -> Contents:
     if not Path(path).is_file():
         raise StickerproofError(f"{path}: no such file")
-    with blaming(path, "cannot read as a safetensors file"), safetensors.safe_open(path, "pt") as file:
+    with errors_about(path, "cannot read as a safetensors file"), safetensors.safe_open(path, "pt") as file:
         header = json.loads((file.metadata() or {}).get("stickerproof", '{"format": "weights"}'))
         if header["format"] != "weights" and header["version"] > VERSIONS.get(header["format"], 0):
             raise StickerproofError(

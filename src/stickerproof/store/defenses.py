@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 from torch import Tensor
 
 from stickerproof.compute import Dice
-from stickerproof.defenses.learned import Replaced, Restored
-from stickerproof.defenses.names import Recipe, parse
-from stickerproof.errors import blaming
+from stickerproof.defenses.catalog import Defense, parse
+from stickerproof.defenses.replaced import Replaced
+from stickerproof.defenses.restored import Restored
+from stickerproof.errors import errors_about
 from stickerproof.files import PathLike
 from stickerproof.models.classifier import Classifier, Defended
 from stickerproof.models.restorer import Restorer
@@ -18,17 +19,17 @@ from stickerproof.scene.bank import MaskBank
 from stickerproof.store.container import read_contents
 from stickerproof.store.formats import classifier_from, load_bank, restorer_from
 
-DefenseLike: TypeAlias = PathLike | Restorer | Recipe | Callable[[Classifier], Any]
+DefenseLike: TypeAlias = PathLike | Restorer | Defense | Callable[[Classifier], Any]
 
 
-def recipe_for(defense: DefenseLike) -> Recipe:
+def open_defense(defense: DefenseLike) -> Defense:
     """Resolve a name, a stored restorer or classifier, `my.module:callable`, or a function of a model."""
-    if isinstance(defense, Recipe):
+    if isinstance(defense, Defense):
         return defense
     if isinstance(defense, Restorer):
-        return Recipe("restorer", "Restorer", lambda model, *_: Restored(model, defense))
+        return Defense("restorer", "Restorer", lambda model, *_: Restored(model, defense))
     if isinstance(defense, Classifier):
-        return Recipe("replacement", "Replacement classifier", lambda model, *_: Replaced(model, defense))
+        return Defense("replacement", "Replacement classifier", lambda model, *_: Replaced(model, defense))
     if callable(defense):
         return _custom(getattr(defense, "__name__", type(defense).__name__), defense)
     name = str(defense)
@@ -37,15 +38,15 @@ def recipe_for(defense: DefenseLike) -> Recipe:
         if contents.format == "restorer":
             restorer = restorer_from(contents)
             title = "Restorer" if stem == "restorer" else f"Restorer ({stem})"
-            return Recipe(name, title, lambda model, *_: Restored(model, restorer, name))
+            return Defense(name, title, lambda model, *_: Restored(model, restorer, name))
         other = classifier_from(contents)
-        return Recipe(name, f"Replacement classifier ({stem})", lambda model, *_: Replaced(model, other, name))
+        return Defense(name, f"Replacement classifier ({stem})", lambda model, *_: Replaced(model, other, name))
     return _custom(name, import_callable(name)) if names_code(name) else parse(name)
 
 
-def _custom(name: str, make: Callable[[Classifier], Any]) -> Recipe:
+def _custom(name: str, make: Callable[[Classifier], Any]) -> Defense:
     def build(model: Classifier, bank: MaskBank | None, dice: Dice) -> Classifier:
-        with blaming(name, "a defence takes a classifier and returns one, but this failed"), dice.as_global():
+        with errors_about(name, "a defence takes a classifier and returns one, but this failed"), dice.as_global():
             made = make(model)
             defended = made if isinstance(made, Classifier) else _Scoring(model, made)
             scores = defended(dice.uniform(0, 1, 2, 3, *model.size))
@@ -53,7 +54,7 @@ def _custom(name: str, make: Callable[[Classifier], Any]) -> Recipe:
                 raise ValueError(f"it gave {tuple(scores.shape)} for 2 images and {len(model.classes)} classes")
         return defended.eval()
 
-    return Recipe(name, name, build)
+    return Defense(name, name, build)
 
 
 class _Scoring(Defended):

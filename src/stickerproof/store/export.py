@@ -13,13 +13,14 @@ import torch
 from torch import Tensor, nn
 
 from stickerproof.compute import in_chunks
-from stickerproof.defenses.learned import Replaced, Restored
+from stickerproof.defenses.replaced import Replaced
+from stickerproof.defenses.restored import Restored
 from stickerproof.defenses.voting import Voting
-from stickerproof.errors import StickerproofError, blaming
+from stickerproof.errors import StickerproofError, errors_about
 from stickerproof.models.classifier import Classifier
 from stickerproof.models.network import Network
 from stickerproof.models.onnx_net import OnnxNet, start_session
-from stickerproof.models.windows import WindowNet
+from stickerproof.redesign.window_net import WindowNet
 
 OPSET = 18
 FLOAT = onnx.TensorProto.FLOAT
@@ -28,7 +29,7 @@ TOLERANCE = 0.02  # in probability
 
 def to_onnx(model: Classifier, samples: Tensor) -> bytes:
     """The file takes `images`, float (batch, 3, height, width) RGB in [0, 1], and gives `scores`, log-probabilities."""
-    model = model.other if isinstance(model, Replaced) else model
+    model = model.model if isinstance(model, Replaced) else model
     inner = model.model if isinstance(model, Restored) else model
     if not (isinstance(inner, Network) or (isinstance(inner, Voting) and isinstance(inner.voters, WindowNet))):
         raise StickerproofError(
@@ -36,7 +37,7 @@ def to_onnx(model: Classifier, samples: Tensor) -> bytes:
             "a model from design can"
         )
     images = model.prepare(samples)
-    with blaming("export", "ONNX cannot express this model"):
+    with errors_about("export", "ONNX cannot express this model"):
         if isinstance(inner, Network) and isinstance(inner.net, OnnxNet):
             front = model.restorer if isinstance(model, Restored) else nn.Identity()
             graph = _around(inner, inner.net, front, images)

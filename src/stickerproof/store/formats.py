@@ -7,15 +7,15 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from stickerproof.defenses.certificates import Guarantee
-from stickerproof.defenses.voting import Voting
-from stickerproof.errors import StickerproofError, blaming, listing
+from stickerproof.errors import StickerproofError, errors_about, listing
 from stickerproof.files import PathLike
 from stickerproof.models.architectures import LisaCNN, SignNet
 from stickerproof.models.classifier import Classifier
+from stickerproof.models.guarantee import Guarantee
 from stickerproof.models.network import Conventions, Network
 from stickerproof.models.restorer import Restorer
-from stickerproof.models.windows import WindowNet
+from stickerproof.redesign.reader import DesignReader
+from stickerproof.redesign.window_net import WindowNet
 from stickerproof.scene.bank import MaskBank
 from stickerproof.store.container import Contents, read_contents, save_contents
 
@@ -33,7 +33,7 @@ def save(thing: Classifier | Restorer | MaskBank, path: PathLike) -> None:
         return save_contents(
             path, "restorer", header | {"reader": thing.reader.settings, "width": thing.width}, thing.state_dict()
         )
-    if isinstance(thing, Voting) and isinstance(thing.voters, WindowNet):
+    if isinstance(thing, DesignReader):
         header |= {
             "settings": thing.voters.settings,
             "guarantee": asdict(thing.guarantee),
@@ -86,21 +86,19 @@ def classifier_from(contents: Contents) -> Classifier:
             f"{contents.path}: holds {contents.format}, not a whole classifier; "
             f"{advice.get(contents.format, 'give it with --bank')}"
         )
-    with blaming(contents.path, "is damaged"):
+    with errors_about(contents.path, "is damaged"):
         size = header["size"][0], header["size"][1]
         if contents.format == "classifier":
             net = _rebuild(lambda: ARCHITECTURES[header["architecture"]](**header["settings"]), contents)
             return Network(net, header["classes"], size, Conventions(**header["conventions"]), contents.path)
         voters, stored = _rebuild(lambda: WindowNet(**header["settings"]), contents), header["guarantee"]
         guarantee = Guarantee(stored["rule"], (stored["box"][0], stored["box"][1]), stored["boxes"])
-        model = Voting(voters, voters.window, header["classes"], size, guarantee)
-        model.face_shares = header["face_shares"]
-        return model
+        return DesignReader(voters, header["classes"], guarantee, header["face_shares"])
 
 
 def restorer_from(contents: Contents) -> Restorer:
     header = contents.header
-    with blaming(contents.path, "is damaged"):
+    with errors_about(contents.path, "is damaged"):
         size = header["size"][0], header["size"][1]
         return _rebuild(
             lambda: Restorer(SignNet(**header["reader"]), header["classes"], size, header["width"]), contents
@@ -111,5 +109,5 @@ def load_bank(path: PathLike) -> MaskBank:
     contents = read_contents(path)
     if contents.format != "bank":
         raise StickerproofError(f"{path}: holds {contents.format}, not a mask bank; attack writes bank.safetensors")
-    with blaming(path, "is damaged"):
+    with errors_about(path, "is damaged"):
         return MaskBank(contents.header["classes"], **contents.tensors)

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from stickerproof.compute import pick_device
+from stickerproof.data.class_names import read_classes
 from stickerproof.data.images import Size
-from stickerproof.data.names import read_classes
-from stickerproof.errors import StickerproofError, UsageError, blaming
+from stickerproof.errors import StickerproofError, UsageError, errors_about
 from stickerproof.files import PathLike
 from stickerproof.models.architectures import LisaCNN
 from stickerproof.models.classifier import Classifier
@@ -106,7 +106,7 @@ def _open(model: ModelLike, weights: PathLike | None) -> nn.Module:
         tensors = _read_weights(Path(weights))
         return with_weights(LisaCNN(len(tensors.get("dense.bias", range(18)))), tensors, weights)
     if isinstance(model, nn.Module) or (names_code(name) and not name.startswith("hf:")):
-        with blaming(name, "cannot build the model"):
+        with errors_about(name, "cannot build the model"):
             built = model if isinstance(model, nn.Module) else import_callable(name)()
         if not isinstance(built, nn.Module):
             raise StickerproofError(f"{name}: must return a torch.nn.Module, not {type(built).__name__}")
@@ -128,7 +128,7 @@ def _classes_beside(path: Path) -> list[str] | None:
 def _read_weights(path: Path) -> dict[str, Tensor]:
     if path.suffix.lower() == ".safetensors":
         return read_contents(path).tensors
-    with blaming(path, "cannot read the weights"):
+    with errors_about(path, "cannot read the weights"):
         try:
             saved = torch.load(path, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError:

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from stickerproof.compute import Dice
+from stickerproof.data.class_names import find_classes
 from stickerproof.data.images import Size
-from stickerproof.data.names import find_classes
 from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import luminance
 from stickerproof.scene.artwork import us_signs

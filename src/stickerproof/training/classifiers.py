@@ -9,9 +9,9 @@ from stickerproof.data.photos import Photos
 from stickerproof.models.architectures import SignNet
 from stickerproof.models.network import Network
 from stickerproof.scene.threat import Threat
+from stickerproof.training.adversary import Adversary
 from stickerproof.training.batches import Batch, Batches
 from stickerproof.training.loop import Budget, Task, fit
-from stickerproof.training.vandal import Vandal
 
 BATCH, STICKERED, AIMED = 128, 110, 66
 PLAIN_STEPS = 1500
@@ -44,13 +44,13 @@ class Robust(Plain):
     description = "Training against stickers"
     filter_rate = 0.03
 
-    def __init__(self, net: nn.Module, batches: Batches, vandal: Vandal) -> None:
+    def __init__(self, net: nn.Module, batches: Batches, adversary: Adversary) -> None:
         super().__init__(net, batches)
-        self.vandal = vandal
+        self.adversary = adversary
 
     def spoil(self, batch: Batch, dice: Dice, done: float) -> Tensor:
         aimed = AIMED if done > 0.05 else 0  # an untrained network has no weak spot to aim at
-        return self.vandal.visit(batch, self.net, aimed, STICKERED - aimed, dice).images
+        return self.adversary.visit(batch, self.net, aimed, STICKERED - aimed, dice).images
 
     def weigh(self, losses: Tensor, done: float) -> Tensor:
         """Cap the loss of worst cases (generalised cross-entropy): some hide what the sign means."""
@@ -109,6 +109,6 @@ def train_doa(photos: Photos, budget: Budget, dice: Dice) -> Network:
 def train_robust(photos: Photos, faces: Tensor, threat: Threat, budget: Budget, dice: Dice) -> Network:
     net = _fresh_net(photos, dice)
     batches = Batches(photos, dice)
-    task = Robust(net, batches, Vandal(batches.photos, faces, threat, dice.fork("vandal")))
+    task = Robust(net, batches, Adversary(batches.photos, faces, threat, dice.fork("vandal")))
     fit(task, ROBUST_STEPS, budget, dice.fork("robust"))
     return Network(net, photos.classes, photos.size)

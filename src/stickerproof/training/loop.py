@@ -13,10 +13,10 @@ import torch
 from torch import Tensor, nn
 
 from stickerproof.compute import Dice, fast_math
-from stickerproof.errors import StickerproofError, UsageError, blaming
+from stickerproof.errors import StickerproofError, UsageError, errors_about
 from stickerproof.files import write
+from stickerproof.jobs.fingerprint import fingerprint
 from stickerproof.progress import track
-from stickerproof.store.fingerprint import fingerprint
 from stickerproof.training.optimizer import Muon
 
 CHECKPOINT_VERSION = 1
@@ -112,7 +112,7 @@ def _save(path: Path, parts: list[Any], step: int, seconds: float) -> None:
 
 
 def _resume(path: Path, parts: list[Any]) -> tuple[int, float]:
-    with blaming(path, "cannot resume; delete it to start afresh"):
+    with errors_about(path, "cannot resume; delete it to start afresh"):
         saved = torch.load(path, map_location="cpu", weights_only=True)
         for part, state in zip(parts, saved["states"], strict=True):
             part.load_state_dict(state)

@@ -10,11 +10,11 @@ from stickerproof.models.architectures import SignNet
 from stickerproof.models.classifier import Classifier
 from stickerproof.models.restorer import Restorer
 from stickerproof.scene.threat import Threat
+from stickerproof.training.adversary import Adversary
 from stickerproof.training.batches import Batches
 from stickerproof.training.classifiers import train_robust
 from stickerproof.training.loop import Budget, Task, fit
-from stickerproof.training.stand_in import with_gradient
-from stickerproof.training.vandal import Vandal
+from stickerproof.training.surrogate import with_gradient
 
 STEPS = 1400
 BATCH = 64
@@ -28,9 +28,9 @@ FIDELITY = 50  # the weight of looking like the clean photo, against being class
 class Repainting(Task):
     description = "Training the restorer"
 
-    def __init__(self, restorer: Restorer, model: Classifier, batches: Batches, vandal: Vandal) -> None:
+    def __init__(self, restorer: Restorer, model: Classifier, batches: Batches, adversary: Adversary) -> None:
         super().__init__()
-        self.restorer, self.batches, self.vandal = restorer, batches, vandal
+        self.restorer, self.batches, self.adversary = restorer, batches, adversary
         self.classify = model.scores  # not a submodule: the user's model is neither trained nor checkpointed
 
     def loss(self, dice: Dice, done: float) -> Tensor:
@@ -38,7 +38,7 @@ class Repainting(Task):
         clean = self.batches.draw(batch, dice)
         self.restorer.eval()
         aimed, random = batch // 4, batch * 3 // 8
-        spoiled = self.vandal.visit(clean, lambda x: self.classify(self.restorer(x)), aimed, random, dice)
+        spoiled = self.adversary.visit(clean, lambda x: self.classify(self.restorer(x)), aimed, random, dice)
         with torch.no_grad():
             belief = self.restorer.reader(spoiled.images).softmax(1)
         self.restorer.train()
@@ -68,8 +68,8 @@ def train_restorer(
     with dice.fork("painter").as_global():
         restorer = Restorer(reader, model.classes, model.size, 16 if len(model.classes) <= FEW_CLASSES else 24)
     batches = Batches(fitting, dice)
-    vandal = Vandal(batches.photos, faces, threat, dice.fork("vandal"))
-    fit(Repainting(restorer, model, batches, vandal), STEPS, budget.part(0.3), dice.fork("painter"))
+    adversary = Adversary(batches.photos, faces, threat, dice.fork("vandal"))
+    fit(Repainting(restorer, model, batches, adversary), STEPS, budget.part(0.3), dice.fork("painter"))
     calibrate(restorer, model, held_out if len(held_out) else fitting)
     return restorer
 

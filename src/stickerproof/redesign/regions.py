@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
+from stickerproof.data.class_names import check_classes, natural_order
 from stickerproof.data.images import Box, is_stray
-from stickerproof.data.names import check_classes, natural_order
 from stickerproof.errors import StickerproofError, listing
 from stickerproof.scene.artwork import draw_artwork, face_box
 from stickerproof.scene.faces import read_mask

@@ -9,11 +9,11 @@ from torch import Tensor
 from stickerproof.attacks.adaptive import QUERIES, STAGES, Siege
 from stickerproof.compute import Dice
 from stickerproof.data.photos import Photos
-from stickerproof.evaluation.campaign import Campaign
-from stickerproof.evaluation.jobs import Jobs, Outcome
 from stickerproof.evaluation.rates import rate
 from stickerproof.evaluation.results import Adaptive
 from stickerproof.evaluation.scoring import by_class
+from stickerproof.evaluation.unaware import PairStickers
+from stickerproof.jobs.runner import Jobs, Outcome
 from stickerproof.models.classifier import Classifier
 from stickerproof.scene.stickers import Scene, draw, observe
 from stickerproof.scene.threat import Threat
@@ -32,7 +32,7 @@ def in_proportion(photos: Photos, count: int) -> Tensor:
 
 
 @dataclass
-class AdaptiveExam:
+class AimedTest:
     """The same photos, in the same light, for each model in turn. Each also faces the layouts found on earlier ones."""
 
     photos: Photos
@@ -45,8 +45,8 @@ class AdaptiveExam:
 
     @classmethod
     def of(
-        cls, photos: Photos, faces: Tensor, threat: Threat, campaign: Campaign | None, effort: float, dice: Dice
-    ) -> "AdaptiveExam":
+        cls, photos: Photos, faces: Tensor, threat: Threat, campaign: PairStickers | None, effort: float, dice: Dice
+    ) -> "AimedTest":
         borrowed = torch.zeros(len(photos), CLASS_LAYOUTS, threat.stickers, 7, device=dice.device)
         if campaign and campaign.layouts is not None:
             for source in campaign.pairs[:, 0].unique():

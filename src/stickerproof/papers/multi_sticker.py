@@ -10,27 +10,27 @@ from torch import Tensor
 
 from stickerproof.attacks.methods import METHODS
 from stickerproof.compute import Dice
+from stickerproof.data.class_names import find_classes
 from stickerproof.data.datasets import Dataset
-from stickerproof.data.names import find_classes
 from stickerproof.data.photos import Photos
-from stickerproof.defenses.names import parse
+from stickerproof.defenses.catalog import parse
 from stickerproof.errors import StickerproofError, listing
-from stickerproof.evaluation import campaign as campaigns
-from stickerproof.evaluation import examples, metrics, published
-from stickerproof.evaluation.campaign import PAPER_SOURCES, Attacker
-from stickerproof.evaluation.jobs import Jobs
+from stickerproof.evaluation import examples, metrics, unaware
 from stickerproof.evaluation.metrics import Trials
 from stickerproof.evaluation.rates import Rate
 from stickerproof.evaluation.results import Strip
 from stickerproof.evaluation.scoring import answer_all
+from stickerproof.evaluation.unaware import PAPER_SOURCES, Attacker
+from stickerproof.jobs.runner import Jobs
 from stickerproof.models.classifier import Classifier
+from stickerproof.papers import published
 from stickerproof.scene.artwork import us_sign_files, us_signs
 from stickerproof.scene.bank import MaskBank
 from stickerproof.scene.camera import Camera, render
 from stickerproof.scene.faces import faces_of
 from stickerproof.scene.threat import Threat
 from stickerproof.training.loop import Budget
-from stickerproof.training.stand_in import with_gradient
+from stickerproof.training.surrogate import with_gradient
 
 CLOSE_UP = 340
 STUDIO = Camera(
@@ -93,7 +93,7 @@ def reproduce_tables(model: Classifier, data: Dataset, budget: Budget, jobs: Job
             f"the paper's experiment needs a model of its 16 US signs; this one lacks {listing(missing)}"
         )
     faces = faces_of(model.classes, device=dice.device).masks
-    pairs = campaigns.all_pairs(data.train, list(PAPER_SOURCES), names)
+    pairs = unaware.all_pairs(data.train, list(PAPER_SOURCES), names)
     smooth = with_gradient(model, data.train, faces, Threat(), budget, dice)
     share = min(1, budget.effort)
 
@@ -116,10 +116,10 @@ def reproduce_tables(model: Classifier, data: Dataset, budget: Budget, jobs: Job
         ]
         theirs, ours = train[torch.isin(train.labels, pairs[:, 0])].divide(1 / 3, draws.fork("sides"))
         fitted = [
-            campaigns.fit_campaign(one, theirs, pairs, jobs, draws.fork("attack"), f"{name}: {one.method.name}")
+            unaware.fit_pairs(one, theirs, pairs, jobs, draws.fork("attack"), f"{name}: {one.method.name}")
             for one in attackers
         ]
-        own_run = campaigns.fit_campaign(
+        own_run = unaware.fit_pairs(
             attackers[0],
             ours,
             pairs[torch.isin(pairs[:, 0], ours.labels)],
@@ -128,12 +128,12 @@ def reproduce_tables(model: Classifier, data: Dataset, budget: Budget, jobs: Job
             f"{name}: mask bank",
         )
         trials = [
-            campaigns.try_campaign(one, campaign, to_attack, per_pair, draws.fork("trials"))
+            unaware.try_pairs(one, campaign, to_attack, per_pair, draws.fork("trials"))
             for one, campaign in zip(attackers, fitted, strict=True)
         ]
         trials = [one[draws.permutation(len(one))[: max(6, round(len(one) * share))].sort().values] for one in trials]
         count = max(6, round(TUNING_PHOTOS * share))
-        practice = campaigns.try_campaign(attackers[0], own_run, ours, 1, draws.fork("tuning"))
+        practice = unaware.try_pairs(attackers[0], own_run, ours, 1, draws.fork("tuning"))
         tuning = Sample(ours.spread(count, draws), [practice[draws.permutation(len(practice))[:count]]])
 
         scorer = _Scorer(smooth, Sample(clean, trials), tuning, jobs, draws)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from stickerproof.errors import StickerproofError, blaming, listing
+from stickerproof.errors import StickerproofError, errors_about, listing
 
 MAX_CLASSES = 25_000
 
@@ -43,7 +43,7 @@ def check_classes(classes: Sequence[str], origin: object) -> list[str]:
 
 def read_classes(path: Path) -> list[str]:
     """Read class names, one a line, in the order of the model's outputs."""
-    with blaming(path, "cannot read the class names as UTF-8 text"):
+    with errors_about(path, "cannot read the class names as UTF-8 text"):
         names = [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise StickerproofError(f"{path}: names a class twice: {listing(repeated)}")

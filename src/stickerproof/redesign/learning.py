@@ -1,34 +1,32 @@
 """RED: learn each class's pattern together with a classifier, from ablated views of clean signs."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from stickerproof.attacks.search import UNTARGETED, margins
 from stickerproof.compute import Dice
 from stickerproof.data.images import Size
-from stickerproof.defenses.certificates import Guarantee, box_for
-from stickerproof.defenses.voting import Voting, vote_masks, vote_threshold
+from stickerproof.defenses.certificates import box_for
+from stickerproof.defenses.rules import Lattice
 from stickerproof.errors import UsageError
-from stickerproof.models.windows import WindowNet
+from stickerproof.models.guarantee import Guarantee
+from stickerproof.redesign.pattern import Pattern, paint, signs_of
+from stickerproof.redesign.reader import DesignReader
+from stickerproof.redesign.regions import Artwork
+from stickerproof.redesign.window_net import WindowNet
 from stickerproof.scene.artwork import Signs
 from stickerproof.scene.camera import Camera
-from stickerproof.scene.pattern import Pattern, paint, signs_of
-from stickerproof.scene.regions import Artwork
 from stickerproof.training.loop import Budget, Task, fit
 
 STEPS = 2800
 BATCH = 64
 PATTERN_RATE = 20  # times the rate of the network's other weights
 PATTERN_PHASE = 0.7  # after this share of training the signs are fixed, and steps are cheaper
-MASK_PAIRS = 48
 WINDOW = 5
 ABLATIONS = ("windows", "columns", "rows")
-MONOCHROME = {"double-masking": 0.6, "majority": 0.3}  # of the views; a margin needs colour to be wide enough
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class Design:
     artworks: list[Artwork]
     colours: list[Tensor]
     pictures: list[Image.Image]
-    model: Voting
+    model: DesignReader
 
     def signs(self, side: int) -> Signs:
         return signs_of(self.artworks, self.pictures, side).to(self.model.device)
@@ -75,16 +73,13 @@ class Design:
 class Designing(Task):
     description = "Designing the signs"
 
-    def __init__(self, pattern: Pattern, model: Voting, learns_pattern: bool) -> None:
+    def __init__(self, pattern: Pattern, model: DesignReader, learns_pattern: bool) -> None:
         super().__init__()
-        assert isinstance(model.voters, WindowNet)
         self.pattern, self.model, self.learns_pattern = pattern, model, learns_pattern
         self.boosts = {"pattern.cells": PATTERN_RATE, "model.voters.places": 5}
         self.margins, self.side = model.voters.margins, model.size[0]
         self.stride = 2 if self.side < 64 else 3
-        self.camera = Camera(
-            pixels=(min(0.85 * self.side, 56), 3 * self.side), monochrome=MONOCHROME[model.guarantee.rule]
-        )
+        self.camera = Camera(pixels=(min(0.85 * self.side, 56), 3 * self.side), monochrome=model.rule.monochrome_share)
 
     def loss(self, dice: Dice, done: float) -> Tensor:
         classes, batch = len(self.model.classes), max(16, BATCH * 32**2 // self.side**2)
@@ -93,35 +88,8 @@ class Designing(Task):
             images = self.camera.photograph(self.pattern.signs(printing=dice), labels, self.side, dice)
         top, left = (int(dice.integers(self.stride)) * (margin > 0) for margin in self.margins)
         scores = self.model.voters.train()(images, self.stride, (top, left))
-        ablated = -scores.take_along_dim(labels.view(-1, 1, 1, 1), 1).mean()  # the paper's loss
-        if self.model.guarantee.rule == "majority":
-            return 0.5 * ablated + self._short_margin(scores, labels)
-        return ablated + self._worst_masks(scores, labels, top, left, dice)
-
-    def _short_margin(self, scores: Tensor, labels: Tensor) -> Tensor:
-        """The boxes both take votes and cast them, so the lead must be twice their reach."""
-        reach = math.prod(min(extent / self.side, 1) for extent in self.model.reach)
-        shares = (3 * (scores - math.log(vote_threshold(scores.shape[1])))).sigmoid().mean((2, 3))
-        lead = margins(shares, labels, torch.full_like(labels, UNTARGETED))
-        return 0.5 * F.softplus(20 * (2 * self.model.guarantee.boxes * reach - lead)).mean()
-
-    def _worst_masks(self, scores: Tensor, labels: Tensor, top: int, left: int, dice: Dice) -> Tensor:
-        rows, columns = vote_masks(
-            [self.side if margin else 1 for margin in self.margins], self.model.reach, dice.device
-        )
-        rows, columns = (
-            _mostly_outer(rows[:, top :: self.stride], dice),
-            _mostly_outer(columns[:, left :: self.stride], dice),
-        )
-        kept = (1 - rows[..., None] * columns[..., None, :]).prod(0).flatten(1)
-        totals = scores.exp().flatten(2) @ kept.T
-        losses = F.cross_entropy(3 * (totals + 0.05).log(), labels[:, None].expand(-1, MASK_PAIRS), reduction="none")
-        return losses.topk(MASK_PAIRS // 8).values.mean()
-
-
-def _mostly_outer(intervals: Tensor, dice: Dice) -> Tensor:
-    """Draw pairs of intervals, favouring the first and the last: masks far apart hide the most."""
-    return intervals[(dice.uniform(-0.4, 1.4, 2, MASK_PAIRS).clamp(0, 1) * (len(intervals) - 1)).round().long()]
+        shape = self.side if self.margins[0] else 1, self.side if self.margins[1] else 1
+        return self.model.rule.loss(scores, labels, Lattice(shape, self.stride, (top, left)), dice)
 
 
 def train_design(artworks: list[Artwork], brief: Brief, budget: Budget, dice: Dice, pattern: str = "learned") -> Design:
@@ -134,8 +102,7 @@ def train_design(artworks: list[Artwork], brief: Brief, budget: Budget, dice: Di
     with dice.as_global():
         net = WindowNet(len(artworks), brief.size, brief.window)
     guarantee = Guarantee(brief.rule, box_for(brief.patch, float(faces.mean()), size), brief.patches)
-    model = Voting(net, net.window, [art.name for art in artworks], size, guarantee)
-    model.face_shares = faces.tolist()
+    model = DesignReader(net, [art.name for art in artworks], guarantee, faces.tolist())
     fit(
         Designing(cells, model, pattern == "learned" and brief.freedom > 0),
         STEPS,
@@ -144,11 +111,3 @@ def train_design(artworks: list[Artwork], brief: Brief, budget: Budget, dice: Di
     )
     colours = cells.colours()
     return Design(artworks, colours, [paint(art, chosen) for art, chosen in zip(artworks, colours, strict=True)], model)
-
-
-def with_guarantee(model: Voting, **changes: object) -> Voting:
-    """The same voters under another rule or box."""
-    assert isinstance(model.voters, WindowNet)
-    other = Voting(model.voters, model.voters.window, model.classes, model.size, replace(model.guarantee, **changes))  # type: ignore[arg-type]
-    other.face_shares = model.face_shares
-    return other.to(model.device)

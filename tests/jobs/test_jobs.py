@@ -11,8 +11,8 @@ import torch
 from distributed import Client, LocalCluster
 
 import stickerproof as sp
-from stickerproof.evaluation.jobs import Jobs
-from stickerproof.store.fingerprint import fingerprint
+from stickerproof.jobs.fingerprint import fingerprint
+from stickerproof.jobs.runner import Jobs
 
 AUDIT = [
     "--effort",

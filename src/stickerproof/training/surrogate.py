@@ -10,37 +10,37 @@ from stickerproof.models.architectures import SignNet
 from stickerproof.models.classifier import Classifier, Defended
 from stickerproof.scene.optics import smooth_noise
 from stickerproof.scene.threat import Threat
+from stickerproof.training.adversary import Adversary
 from stickerproof.training.batches import Batches
 from stickerproof.training.loop import Budget, Task, fit
-from stickerproof.training.vandal import Vandal
 
 BATCH = 128
 STEPS = 800
 SCALE = 4  # users' models give far larger logits than a fresh SignNet
 
 
-class WithStandIn(Defended):
-    """Gives exactly the model's scores, and the stand-in's gradient."""
+class WithSurrogate(Defended):
+    """Gives exactly the model's scores, and the surrogate's gradient."""
 
-    def __init__(self, model: Classifier, stand_in: SignNet) -> None:
+    def __init__(self, model: Classifier, surrogate: SignNet) -> None:
         super().__init__(model)
-        self.stand_in = stand_in
+        self.surrogate = surrogate
         self.differentiable = True
 
     def scores(self, images: Tensor) -> Tensor:
         scores = self.model.scores(images.detach())
-        return straight_through(scores, SCALE * self.stand_in(images)) if images.requires_grad else scores
+        return straight_through(scores, SCALE * self.surrogate(images)) if images.requires_grad else scores
 
 
 class Distilling(Task):
-    description = "Distilling a stand-in"
+    description = "Distilling a surrogate"
 
-    def __init__(self, student: SignNet, teacher: Classifier, batches: Batches, vandal: Vandal) -> None:
+    def __init__(self, student: SignNet, teacher: Classifier, batches: Batches, adversary: Adversary) -> None:
         super().__init__()
-        self.student, self.teach, self.batches, self.vandal = student, teacher.scores, batches, vandal
+        self.student, self.teach, self.batches, self.adversary = student, teacher.scores, batches, adversary
 
     def loss(self, dice: Dice, done: float) -> Tensor:
-        images = self.vandal.visit(self.batches.draw(BATCH, dice), self.student, 0, BATCH * 3 // 4, dice).images
+        images = self.adversary.visit(self.batches.draw(BATCH, dice), self.student, 0, BATCH * 3 // 4, dice).images
         # Noise makes the student learn the teacher's slopes as well as its values.
         noise = smooth_noise(dice, BATCH, 3, 16, (images.shape[2], images.shape[3]))
         images = (images + noise * dice.uniform(0, 0.1, BATCH, 1, 1, 1)).clamp(0, 1)
@@ -53,13 +53,13 @@ class Distilling(Task):
 def with_gradient(
     model: Classifier, photos: Photos, faces: Tensor, threat: Threat, budget: Budget, dice: Dice
 ) -> Classifier:
-    """Return the model itself if it has gradients, else the model with a stand-in's."""
+    """Return the model itself if it has gradients, else the model with a surrogate's."""
     if model.differentiable:
         return model
     dice = dice.fork("stand-in")
     with dice.as_global():
         student = SignNet(len(model.classes), SignNet.side_for(model.size), standardized=False)
     batches = Batches(photos, dice)
-    task = Distilling(student, model, batches, Vandal(batches.photos, faces, threat, dice))
+    task = Distilling(student, model, batches, Adversary(batches.photos, faces, threat, dice))
     fit(task, STEPS, budget, dice)
-    return WithStandIn(model, student)
+    return WithSurrogate(model, student)

@@ -9,12 +9,12 @@ from PIL import Image
 
 from stickerproof import StickerproofError
 from stickerproof.compute import Dice
-from stickerproof.report.sheets import sign_sheets, sign_svg
+from stickerproof.redesign.colour import contrast, to_lab
+from stickerproof.redesign.pattern import Pattern, paint
+from stickerproof.redesign.printing import sign_sheets, sign_svg
+from stickerproof.redesign.regions import read_artwork, read_artworks
 from stickerproof.scene import svg
 from stickerproof.scene.artwork import US_SIGNS
-from stickerproof.scene.colour import contrast, to_lab
-from stickerproof.scene.pattern import Pattern, paint
-from stickerproof.scene.regions import read_artwork, read_artworks
 
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" xmlns:x="http://www.w3.org/1999/xlink" viewBox="0 0 100 100">{}</svg>'
 RING = '<circle cx="50" cy="50" r="50" fill="#c00"/><circle cx="50" cy="50" r="36" fill="#fff"/>'

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+import safetensors.torch
 import torch
 from torch import Tensor
 
-from stickerproof.errors import StickerproofError, blaming
+from stickerproof.errors import StickerproofError, errors_about
+from stickerproof.files import write
+from stickerproof.jobs.fingerprint import fingerprint
 from stickerproof.progress import track
-from stickerproof.store.container import read_contents, save_contents
-from stickerproof.store.fingerprint import fingerprint
 
 Outcome: TypeAlias = dict[str, Tensor]
 Job: TypeAlias = Callable[[], Outcome]
@@ -30,7 +31,7 @@ class Jobs:
 
     def run(self, description: str, jobs: Sequence[Job], device: torch.device) -> list[Outcome]:
         files = [self.folder and self.folder / f"{fingerprint(job)}.safetensors" for job in jobs]
-        outcomes = {index: read_contents(file).tensors for index, file in enumerate(files) if file and file.exists()}
+        outcomes = {index: kept for index, file in enumerate(files) if file and (kept := _read(file))}
         waiting = [index for index in range(len(jobs)) if index not in outcomes]
         if self.executor:
             futures = {self.executor.submit(_call, jobs[index], torch.get_num_threads()): index for index in waiting}
@@ -40,8 +41,19 @@ class Jobs:
         for index, outcome in track(finished, description, len(waiting)):
             outcomes[index] = outcome
             if file := files[index]:
-                save_contents(file, "job", {}, outcome)
+                write(
+                    file,
+                    safetensors.torch.save({name: value.cpu().contiguous().clone() for name, value in outcome.items()}),
+                )
         return [{name: value.to(device) for name, value in outcomes[index].items()} for index in range(len(jobs))]
+
+
+def _read(file: Path) -> Outcome | None:
+    """A job whose file is missing or damaged is done again."""
+    try:
+        return safetensors.torch.load(file.read_bytes())
+    except (OSError, safetensors.SafetensorError):
+        return None
 
 
 def _call(job: Job, threads: int) -> Outcome:
@@ -60,7 +72,7 @@ def open_jobs(output: Path | None, scheduler: str | None = None) -> Iterator[Job
         from distributed import Client
     except ImportError:
         raise StickerproofError('--scheduler needs the cluster extra: pip install ".[cluster]" in a clone') from None
-    with blaming(scheduler, "cannot reach the Dask scheduler"):
+    with errors_about(scheduler, "cannot reach the Dask scheduler"):
         client = Client(scheduler, timeout=15, set_as_default=False)
     with client:
         yield Jobs(folder, client.get_executor(pure=False))

@@ -1,18 +1,19 @@
-"""Defences that were trained: a restorer in front of the model, or another classifier in its place."""
+"""A restorer in front of the user's model."""
+
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from stickerproof.data.names import find_classes, plain
+from stickerproof.data.class_names import plain
 from stickerproof.errors import StickerproofError, listing
 from stickerproof.models.classifier import Classifier, Defended, Explanation
+from stickerproof.models.decision import Decision
 from stickerproof.models.restorer import Restorer
-
-NEVER = -1e4  # the log-probability of a class that cannot be the answer
 
 
 class Restored(Defended):
-    """The user's model, unchanged, looking at restored images."""
+    """The user's model, unchanged, looking at restored images. No class is trusted once the tamper alarm is raised."""
 
     def __init__(self, model: Classifier, restorer: Restorer, origin: object = "the restorer") -> None:
         super().__init__(model)
@@ -24,10 +25,17 @@ class Restored(Defended):
                 f"{origin}: was made for a classifier with other classes ({listing(restorer.classes, 5)}) "
                 f"than this one's ({listing(model.classes, 5)}); run harden on this one"
             )
-        self.restorer = restorer.to(model.device)
+        self.restorer, self.exportable = restorer.to(model.device), model.exportable
 
     def scores(self, images: Tensor) -> Tensor:
         return self.model.scores(self.restorer(images))
+
+    def judge(self, images: Tensor) -> Decision:
+        painting = self.restorer.restore(images)
+        decision, alarm = self.model.decide(painting.images), painting.tamper - self.restorer.alarm
+        calm = -alarm[:, None].expand_as(decision.scores)
+        trust = calm if decision.trust is None else torch.minimum(calm, decision.trust)
+        return replace(decision, trust=trust, tamper=alarm.sigmoid(), prove=None)
 
     def explain(self, images: Tensor) -> Explanation:
         """The tamper score passes 0.5 on about 1% of clean photos."""
@@ -38,22 +46,3 @@ class Restored(Defended):
         """The reader's own scores. Its softmax flattens the gradient of the whole, so attacks aim here too."""
         logits: Tensor = self.restorer.reader(images)
         return logits.log_softmax(1)
-
-
-class Replaced(Classifier):
-    """Another classifier that answers in the model's place, with the model's classes in the model's order."""
-
-    order: Tensor
-
-    def __init__(self, model: Classifier, other: Classifier, origin: object = "the replacement") -> None:
-        super().__init__(model.classes, model.size, other.differentiable)
-        known = find_classes(other.classes, model.classes)
-        if foreign := [name for name in other.classes if name not in known]:
-            raise StickerproofError(f"{origin}: has classes that the model lacks: {listing(foreign, 5)}")
-        self.other = other
-        self.register_buffer("order", torch.tensor([known[name] for name in other.classes]))
-        self.to(model.device).eval()
-
-    def scores(self, images: Tensor) -> Tensor:
-        scores = self.other(images)
-        return scores.new_full((scores.shape[0], len(self.classes)), NEVER).index_copy(1, self.order, scores)

@@ -7,13 +7,13 @@ from functools import partial
 
 from stickerproof.compute import Dice
 from stickerproof.defenses import filters
-from stickerproof.defenses.certificates import Guarantee, box_for
+from stickerproof.defenses.certificates import box_for
 from stickerproof.defenses.inpainter import Inpainter, suits_inpainter
 from stickerproof.defenses.masked import FUSIONS, Masked
 from stickerproof.defenses.masks import PAPER_SIDE, Estimated, Fixed, Selector, random_windows
 from stickerproof.defenses.patchcleanser import PatchCleanser
 from stickerproof.defenses.repairs import REPAIRS, Repair, inpaint_telea
-from stickerproof.defenses.voting import Ablations, Voting
+from stickerproof.defenses.voting import Derandomized
 from stickerproof.errors import UsageError
 from stickerproof.models.classifier import Classifier, Preprocessed
 from stickerproof.scene.bank import MaskBank
@@ -34,7 +34,7 @@ _NOTATION = {"remapw": "RemapW", "remapb": "RemapB", "remapt": "RemapT", "recons
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Defense:
     """A defence before it meets a model. One that `is_told` the truth exists only inside evaluation."""
 
     name: str
@@ -45,7 +45,7 @@ class Recipe:
     oracle: Repair | None = None
 
 
-def parse(name: str) -> Recipe:
+def parse(name: str) -> Defense:
     """Look a defence up by name.
 
     >>> parse("ol-remapt-par6-mv-w4-r0.5").title
@@ -68,11 +68,11 @@ def _masked(model: Classifier, selector: Selector, repair: str, fusion: str) -> 
     return Masked(model, selector, chosen, FUSIONS.get(fusion), settles=isinstance(selector, Fixed))
 
 
-def _oracle(name: str, repair: str) -> Recipe:
-    return Recipe(name, f"Oracle {_NOTATION[repair]}", lambda model, *_: model, is_told=True, oracle=REPAIRS[repair])
+def _oracle(name: str, repair: str) -> Defense:
+    return Defense(name, f"Oracle {_NOTATION[repair]}", lambda model, *_: model, is_told=True, oracle=REPAIRS[repair])
 
 
-def _blind(name: str, spread: str, repair: str, mode: str, count: str, fusion: str, window: str, ratio: str) -> Recipe:
+def _blind(name: str, spread: str, repair: str, mode: str, count: str, fusion: str, window: str, ratio: str) -> Defense:
     title = f"{spread.upper()}-{_NOTATION[repair]}-{mode.title()}({count}){_fusion(name, mode, fusion)}"
     side, share = int(window or 8), float(ratio or 0.625)
     if side > PAPER_SIDE // 2 or not 0 < share < 1 or int(count) > MAX_MASKS:
@@ -84,10 +84,10 @@ def _blind(name: str, spread: str, repair: str, mode: str, count: str, fusion: s
         masks = random_windows(int(count), side, share, spread == "ol", dice.fork("windows"))
         return _masked(model, Fixed(masks, model), repair, fusion)
 
-    return Recipe(name, title + (f", w = {side}, ratio {share:g}" if window or ratio else ""), build)
+    return Defense(name, title + (f", w = {side}, ratio {share:g}" if window or ratio else ""), build)
 
 
-def _semi_blind(name: str, repair: str, mode: str, count: str, strategy: str, chosen: str, fusion: str) -> Recipe:
+def _semi_blind(name: str, repair: str, mode: str, count: str, strategy: str, chosen: str, fusion: str) -> Defense:
     subset = f"-{strategy.title()}({chosen})" if strategy else f"({count or 'all'})"
     title = f"{_NOTATION[repair]}-{mode.title()}{subset}{_fusion(name, mode, fusion)}"
 
@@ -99,56 +99,52 @@ def _semi_blind(name: str, repair: str, mode: str, count: str, strategy: str, ch
         selector = Estimated(bank, model, strategy or "rank", int(chosen or count or 0), dice.fork("order"))
         return _masked(model, selector, repair, fusion)
 
-    return Recipe(name, title, build, needs_bank=True, is_told=strategy == "gtd")
+    return Defense(name, title, build, needs_bank=True, is_told=strategy == "gtd")
 
 
-def _median(name: str, kernel: str) -> Recipe:
+def _median(name: str, kernel: str) -> Defense:
     transform = partial(filters.median, kernel=int(kernel))
-    return Recipe(name, f"Median filter (kernel = {kernel})", lambda model, *_: Preprocessed(model, transform))
+    return Defense(name, f"Median filter (kernel = {kernel})", lambda model, *_: Preprocessed(model, transform))
 
 
-def _jpeg(name: str, quality: str) -> Recipe:
+def _jpeg(name: str, quality: str) -> Defense:
     transform = partial(filters.jpeg, quality=int(quality))
-    return Recipe(name, f"JPEG (QF = {quality})", lambda model, *_: Preprocessed(model, transform))
+    return Defense(name, f"JPEG (QF = {quality})", lambda model, *_: Preprocessed(model, transform))
 
 
-def _smoothing(name: str, window: str, threshold: str, factor: str) -> Recipe:
+def _smoothing(name: str, window: str, threshold: str, factor: str) -> Defense:
     settings = {"window": window and int(window), "threshold": float(threshold or 0.1), "factor": float(factor or 2.3)}
     transform = partial(filters.smooth_gradients, **settings)  # type: ignore[arg-type]
-    return Recipe(name, f"Local gradient smoothing ({name})", lambda model, *_: Preprocessed(model, transform))
+    return Defense(name, f"Local gradient smoothing ({name})", lambda model, *_: Preprocessed(model, transform))
 
 
-def _watermark(name: str, window: str, threshold: str) -> Recipe:
+def _watermark(name: str, window: str, threshold: str) -> Defense:
     def build(model: Classifier, bank: MaskBank | None, dice: Dice) -> Classifier:
         if not model.differentiable:
             raise UsageError(f"defence {name!r} needs the model's gradients, and this model has none")
         find = partial(filters.salient, model, threshold=float(threshold or 0.3), window=int(window or 3))
         return Preprocessed(model, lambda images: inpaint_telea(images, find(images)), has_gradient=True)
 
-    return Recipe(name, f"Digital watermark ({name})", build)
+    return Defense(name, f"Digital watermark ({name})", build)
 
 
-def _patchcleanser(name: str, percent: str) -> Recipe:
+def _patchcleanser(name: str, percent: str) -> Defense:
     def build(model: Classifier, bank: MaskBank | None, dice: Dice) -> Classifier:
         return PatchCleanser(model, box_for(float(percent or 3) / 100, 1, model.size))
 
-    return Recipe(name, f"PatchCleanser ({percent or 3}% of the image)", build)
+    return Defense(name, f"PatchCleanser ({percent or 3}% of the image)", build)
 
 
-def _ablated(name: str, shape: str, width: str, percent: str) -> Recipe:
+def _ablated(name: str, shape: str, width: str, percent: str) -> Defense:
     def build(model: Classifier, bank: MaskBank | None, dice: Dice) -> Classifier:
         rows, columns = (max(1, round(int(width) * side / PAPER_SIDE)) for side in model.size)
         window = model.size[0] if shape == "columns" else rows, model.size[1] if shape == "rows" else columns
-        guarantee = Guarantee("majority", box_for(float(percent or 3) / 100, 1, model.size))
-        voting = Voting(Ablations(model, window), window, model.classes, model.size, guarantee)
-        voting.differentiable = model.differentiable
-        voting.passes = (model.size[0] - window[0] + 1) * (model.size[1] - window[1] + 1)
-        return voting.to(model.device)
+        return Derandomized(model, window, box_for(float(percent or 3) / 100, 1, model.size))
 
-    return Recipe(name, f"Vote of {shape}, width {width}", build)
+    return Defense(name, f"Vote of {shape}, width {width}", build)
 
 
-_GRAMMAR: list[tuple[str, Callable[..., Recipe]]] = [
+_GRAMMAR: list[tuple[str, Callable[..., Defense]]] = [
     (rf"oracle-{_REPAIR}", _oracle),
     (
         rf"(?P<spread>n?ol)-{_REPAIR}-(?P<mode>seq|par)(?P<count>{_COUNT}){_FUSION}"

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from stickerproof.data.images import encode_png
-from stickerproof.scene.regions import Artwork
+from stickerproof.redesign.regions import Artwork
 
 PAINT_COLOURS = np.array([(150, 150, 150), (130, 195, 255), (255, 190, 90), (130, 215, 130), (240, 150, 220)], np.uint8)
 THUMBNAIL = 160

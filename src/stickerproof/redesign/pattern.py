@@ -11,9 +11,9 @@ from torch import Tensor, nn
 
 from stickerproof.compute import Dice
 from stickerproof.data.tensors import to_pixels
+from stickerproof.redesign.colour import extremes, is_allowed, palette, to_lab
+from stickerproof.redesign.regions import Artwork
 from stickerproof.scene.artwork import Signs, stretch
-from stickerproof.scene.colour import extremes, is_allowed, palette, to_lab
-from stickerproof.scene.regions import Artwork
 from stickerproof.scene.stickers import fit_to
 
 

@@ -26,12 +26,12 @@ RESTART_CHANCE = 0.02
 
 
 @dataclass(frozen=True)
-class Vandalised:
+class Stickered:
     images: Tensor
     cover: Tensor  # (batch, 1, height, width): how much of each pixel is under a sticker
 
 
-class Vandal(nn.Module):
+class Adversary(nn.Module):
     """Remembers a harmful layout for every photo, and improves it a little at each visit as the victim learns."""
 
     layouts: Tensor
@@ -44,9 +44,7 @@ class Vandal(nn.Module):
         side = min(max(photos.size), 64)
         self.decals = torch.cat([random_decals(256, side, threat, dice) for _ in range(RANDOM_DECALS // 256)])
 
-    def visit(
-        self, batch: Batch, victim: Callable[[Tensor], Tensor], aimed: int, random: int, dice: Dice
-    ) -> Vandalised:
+    def visit(self, batch: Batch, victim: Callable[[Tensor], Tensor], aimed: int, random: int, dice: Dice) -> Stickered:
         """Give the first `aimed` photos worst-case stickers, the next `random` ones any, and the rest none."""
         touched = aimed + random
         scene = _any_conditions(
@@ -57,7 +55,7 @@ class Vandal(nn.Module):
             decals = torch.cat([draw(self._worst(scene, batch.indices[:aimed], victim, dice), scene.size), decals])
         placed = scene.place(decals)
         cover = F.pad(placed[:, 3:], (0, 0, 0, 0, 0, 0, 0, len(batch.images) - touched))
-        return Vandalised(torch.cat([scene.expose(placed), batch.images[touched:]]), cover)
+        return Stickered(torch.cat([scene.expose(placed), batch.images[touched:]]), cover)
 
     def _worst(self, scene: Scene, indices: Tensor, victim: Callable[[Tensor], Tensor], dice: Dice) -> Tensor:
         labels = self.labels[indices]

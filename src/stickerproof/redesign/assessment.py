@@ -7,14 +7,13 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from stickerproof.attacks.shapes import SHAPES, survives_boxes, survives_shape, survives_transplant
 from stickerproof.compute import Dice
 from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import to_bytes
-from stickerproof.defenses.certificates import Certifies
-from stickerproof.evaluation.jobs import Jobs, Outcome
 from stickerproof.evaluation.rates import Rate, rate
+from stickerproof.jobs.runner import Jobs, Outcome
 from stickerproof.models.classifier import Classifier
+from stickerproof.redesign.paint_attacks import SHAPES, survives_boxes, survives_shape, survives_transplant
 from stickerproof.scene.artwork import Signs
 from stickerproof.scene.camera import Camera, render
 from stickerproof.scene.faces import FILL, GRID
@@ -79,11 +78,9 @@ def answer_and_certify(model: Classifier, photos: Photos, jobs: Jobs) -> tuple[T
 
 
 def _certify(model: Classifier, photos: Photos) -> Outcome:
-    if isinstance(model, Certifies):
-        scores, proved = model.scores_and_proofs(photos.images)
-        return {"right": scores.argmax(1) == photos.labels, "proved": proved}
-    right = model.predict(photos.images) == photos.labels
-    return {"right": right, "proved": torch.zeros_like(right)}
+    decision = model.decide_all(photos.pixels)
+    right = decision.outcomes(photos.labels).right
+    return {"right": right, "proved": torch.zeros_like(right) if decision.certified is None else decision.certified}
 
 
 def _chunks(photos: Photos, scale: int = 1) -> list[Photos]:
@@ -135,7 +132,7 @@ def _attack(
     if "transplant" in attacks:
         outcome["transplant"] = survives_transplant(model, scene, labels, faces, artwork, area, dice)
     outcome = {name: survived & (answers == labels) for name, survived in outcome.items()}
-    if "certified broken" in attacks and isinstance(model, Certifies):
+    if "certified broken" in attacks and model.guarantee:
         rows = model.certify(images).nonzero()[::4, 0]
         outcome["certified broken"] = ~survives_boxes(
             model, images[rows], answers[rows], model.guarantee.box, model.guarantee.boxes, effort, dice

@@ -11,12 +11,12 @@ from stickerproof.attacks.patch import Roaming
 from stickerproof.attacks.request import Request, checked_decals
 from stickerproof.attacks.search import UNTARGETED
 from stickerproof.compute import Dice
-from stickerproof.data.names import find_classes
+from stickerproof.data.class_names import find_classes
 from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import to_bytes
-from stickerproof.errors import StickerproofError, UsageError, blaming, listing
-from stickerproof.evaluation.jobs import Jobs, Outcome
+from stickerproof.errors import StickerproofError, UsageError, errors_about, listing
 from stickerproof.evaluation.metrics import Trials
+from stickerproof.jobs.runner import Jobs, Outcome
 from stickerproof.models.classifier import Classifier
 from stickerproof.scene.bank import MaskBank
 from stickerproof.scene.faces import GRID
@@ -45,7 +45,7 @@ class Attacker:
 
 
 @dataclass(frozen=True)
-class Campaign:
+class PairStickers:
     """One decal for each (source, target) row of `pairs`, and its layout if the method makes rectangles."""
 
     pairs: Tensor
@@ -100,9 +100,9 @@ def likeliest_pairs(model: Classifier, photos: Photos, pairs: Tensor, most: int)
     return pairs[nearness[pairs[:, 0], pairs[:, 1]].topk(most).indices].unique(dim=0)
 
 
-def fit_campaign(
+def fit_pairs(
     attacker: Attacker, photos: Photos, pairs: Tensor, jobs: Jobs, dice: Dice, description: str
-) -> Campaign:
+) -> PairStickers:
     """Fit one set of stickers for each pair, which must be sorted by source."""
     work = [
         partial(
@@ -117,7 +117,7 @@ def fit_campaign(
     ]
     outcomes = jobs.run(description, work, dice.device)
     layouts = torch.cat([outcome["layouts"] for outcome in outcomes]) if "layouts" in outcomes[0] else None
-    return Campaign(pairs, torch.cat([outcome["decals"] for outcome in outcomes]) / 255, layouts)
+    return PairStickers(pairs, torch.cat([outcome["decals"] for outcome in outcomes]) / 255, layouts)
 
 
 def _fit_source(attacker: Attacker, photos: Photos, targets: Tensor, dice: Dice) -> Outcome:
@@ -128,14 +128,14 @@ def _fit_source(attacker: Attacker, photos: Photos, targets: Tensor, dice: Dice)
     request = Request(
         attacker.model, scene, attacker.faces[source], source, targets, attacker.threat, attacker.effort, dice
     )
-    with blaming(attacker.method.name, "the attack failed"), dice.as_global():
+    with errors_about(attacker.method.name, "the attack failed"), dice.as_global():
         answer = attacker.method.fit(request)
     decals = to_bytes(checked_decals(answer, request, attacker.method.name))
     return {"decals": decals} | ({"layouts": answer} if answer.ndim == 3 else {})
 
 
 @torch.no_grad()
-def try_campaign(attacker: Attacker, campaign: Campaign, photos: Photos, per_pair: int, dice: Dice) -> Trials:
+def try_pairs(attacker: Attacker, campaign: PairStickers, photos: Photos, per_pair: int, dice: Dice) -> Trials:
     """Put each pair's stickers on `per_pair` of the photos that the model gets right when clean, and ask it again."""
     right = photos[photos.through(attacker.model.predict) == photos.labels]
     rows = []

@@ -9,14 +9,15 @@ from stickerproof.compute import Dice
 from stickerproof.data.photos import Photos
 from stickerproof.defenses.certificates import box_for
 from stickerproof.defenses.patchcleanser import PatchCleanser
-from stickerproof.evaluation import designs
-from stickerproof.evaluation.jobs import Jobs
 from stickerproof.evaluation.rates import Rate, rate
 from stickerproof.evaluation.results import Strip
+from stickerproof.jobs.runner import Jobs
 from stickerproof.models.classifier import Classifier
+from stickerproof.models.guarantee import Guarantee
+from stickerproof.redesign import assessment
+from stickerproof.redesign.learning import Brief, Design, train_design
+from stickerproof.redesign.regions import Artwork
 from stickerproof.scene.artwork import Signs
-from stickerproof.scene.regions import Artwork
-from stickerproof.training.designs import Brief, Design, train_design, with_guarantee
 from stickerproof.training.loop import Budget
 
 AREAS = (0.1, 0.2, 0.3)
@@ -63,17 +64,17 @@ def ablate(artworks: list[Artwork], name: str, real: Photos | None, budget: Budg
         return train_design(artworks, Brief(freedom=freedom), budget.part(1, TRAINING_EFFORT), dice, pattern)
 
     def views(made: Design, count: int, monochrome: bool = False) -> Photos:
-        return designs.take_views(
-            made.signs(designs.ARTWORK_SIDE), 32, round(count * min(1, budget.effort)) or 1, monochrome, dice
+        return assessment.take_views(
+            made.signs(assessment.ARTWORK_SIDE), 32, round(count * min(1, budget.effort)) or 1, monochrome, dice
         ).photos
 
     usual = Brief().freedom
     made = {"standard": design(0), "random": design(usual, "random"), "learned": design(usual)}
     rows, repainted, pictures = [], [], []
     for kind, one in made.items():
-        signs, many, few = one.signs(designs.ARTWORK_SIDE), views(one, VIEWS), views(one, SLOW_VIEWS)
+        signs, many, few = one.signs(assessment.ARTWORK_SIDE), views(one, VIEWS), views(one, SLOW_VIEWS)
         boxes = [box_for(area, sum(one.model.face_shares) / len(artworks), one.model.size) for area in AREAS]
-        plain = designs.plain_classifier(signs, budget, dice)
+        plain = assessment.plain_classifier(signs, budget, dice)
         certified = {"PatchCleanser": [_certified(PatchCleanser(plain, box), few, jobs) for box in boxes]}
         rows.append(
             AblationRow(
@@ -81,7 +82,7 @@ def ablate(artworks: list[Artwork], name: str, real: Photos | None, budget: Budg
             )
         )
         certified = {
-            rule: [_certified(with_guarantee(one.model, rule=rule, box=box), many, jobs) for box in boxes]
+            rule: [_certified(one.model.under(Guarantee(rule, box)), many, jobs) for box in boxes]
             for rule in ("double-masking", "majority")
         }
         rows.append(
@@ -98,7 +99,7 @@ def ablate(artworks: list[Artwork], name: str, real: Photos | None, budget: Budg
         if real:
             photos = real.spread(REAL_PHOTOS, dice.fork("real"))
             own, swapped = (
-                designs.repaint(photos, signs, labels, dice.fork("repaint"))
+                assessment.repaint(photos, signs, labels, dice.fork("repaint"))
                 for labels in (photos.labels, _lookalikes(signs)[photos.labels])
             )
             other = swapped.labels != photos.labels
@@ -126,12 +127,12 @@ def _accuracy(model: Classifier, photos: Photos) -> Rate:
 
 
 def _certified(model: Classifier, photos: Photos, jobs: Jobs) -> Rate:
-    return rate(designs.answer_and_certify(model, photos, jobs)[1], photos.tracks)
+    return rate(assessment.answer_and_certify(model, photos, jobs)[1], photos.tracks)
 
 
 def _attacked(model: Classifier, signs: Signs, photos: Photos, budget: Budget, jobs: Jobs, dice: Dice) -> list[Rate]:
     outcomes = (
-        designs.attack_views(model, signs, photos, ["square"], area, budget.effort, jobs, dice) for area in AREAS
+        assessment.attack_views(model, signs, photos, ["square"], area, budget.effort, jobs, dice) for area in AREAS
     )
     return [rate(outcome["square"], photos.tracks) for outcome in outcomes]
 

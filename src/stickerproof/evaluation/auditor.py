@@ -10,21 +10,20 @@ from torch import Tensor
 from stickerproof.attacks.methods import METHODS
 from stickerproof.attacks.styles import STYLES, worst_of_style
 from stickerproof.compute import Dice
+from stickerproof.data.class_names import find_classes
 from stickerproof.data.datasets import Dataset
-from stickerproof.data.names import find_classes
 from stickerproof.data.photos import Photos
-from stickerproof.defenses.names import Recipe
+from stickerproof.defenses.catalog import Defense
 from stickerproof.errors import UsageError, listing
-from stickerproof.evaluation import campaign as campaigns
-from stickerproof.evaluation import examples, metrics
-from stickerproof.evaluation.adaptive import AdaptiveExam, in_proportion
-from stickerproof.evaluation.campaign import Attacker, Campaign
-from stickerproof.evaluation.jobs import Jobs, Outcome
+from stickerproof.evaluation import examples, metrics, unaware
+from stickerproof.evaluation.aimed import AimedTest, in_proportion
 from stickerproof.evaluation.metrics import Trials
 from stickerproof.evaluation.rates import FEWEST_TRACKS
 from stickerproof.evaluation.results import Audit, DefenseResult, Strip
-from stickerproof.evaluation.scoring import NO_DEFENSE, Exam, pair_results
+from stickerproof.evaluation.scoring import NO_DEFENSE, Scorer, pair_results
+from stickerproof.evaluation.unaware import Attacker, PairStickers
 from stickerproof.evaluation.verdict import judge
+from stickerproof.jobs.runner import Jobs, Outcome
 from stickerproof.models.classifier import Classifier
 from stickerproof.scene.bank import MaskBank
 from stickerproof.scene.faces import DEFAULT_FACE, Faces
@@ -59,7 +58,7 @@ class Plan:
 
 @dataclass
 class Auditor:
-    """Runs the steps of one audit. `smooth` is the model, with a stand-in's gradient if it has none of its own."""
+    """Runs the steps of one audit. `smooth` is the model, with a surrogate's gradient if it has none of its own."""
 
     model: Classifier
     smooth: Classifier
@@ -82,34 +81,34 @@ class Auditor:
         if not len(photos):
             self.notes.append("The semi-blind defences were left out: they need two training tracks of a class.")
             return None
-        every = campaigns.all_pairs(self.data.train, [], [])
+        every = unaware.all_pairs(self.data.train, [], [])
         every = every[torch.isin(every[:, 0], photos.labels)]
-        pairs = campaigns.likeliest_pairs(self.model, photos, every, MOST_BANK_PAIRS)
+        pairs = unaware.likeliest_pairs(self.model, photos, every, MOST_BANK_PAIRS)
         self.notes.append(
             f"The mask bank holds {len(pairs)} of {len(every)} pairs, from the defender's own quick run of the attack "
             "on a third of the training tracks. The attacker used the other two thirds."
         )
         defender = replace(self.attacker, effort=BANK_EFFORT * min(1, self.plan.effort))
-        return campaigns.fit_campaign(defender, photos, pairs, self.jobs, self.dice.fork("bank"), "Mask bank").bank(
+        return unaware.fit_pairs(defender, photos, pairs, self.jobs, self.dice.fork("bank"), "Mask bank").bank(
             self.model.classes
         )
 
-    def run(self, recipes: Sequence[Recipe], bank: MaskBank | None, attacked: Photos | None, name: str) -> Audit:
+    def run(self, recipes: Sequence[Defense], bank: MaskBank | None, attacked: Photos | None, name: str) -> Audit:
         """`attacked` are a user's own photos of stickered signs, in place of simulated ones."""
         model, plan = self.model, self.plan
         defended = [recipe.build(self.smooth, bank, self.dice) for recipe in recipes]
         if attacked:
             campaign = None
             apart = replace(attacked, tracks=attacked.tracks + self.data.test.tracks.max() + 1)
-            trials = campaigns.trials_of(model, attacked.images, attacked.images, apart)
+            trials = unaware.trials_of(model, attacked.images, attacked.images, apart)
         else:
-            campaign = campaigns.fit_campaign(
+            campaign = unaware.fit_pairs(
                 self.attacker, self.attackers_photos, self._pairs(), self.jobs, self.dice.fork("attack"), "Attacking"
             )
-            trials = campaigns.try_campaign(
+            trials = unaware.try_pairs(
                 self.attacker, campaign, self.data.test, plan.photos_per_pair, self.dice.fork("trials")
             )
-        exam = Exam(model, self.data.test, trials, plan.prior, self._styles() if plan.adaptive else {})
+        exam = Scorer(model, self.data.test, trials, plan.prior, self._styles() if plan.adaptive else {})
         bare = exam.score(NO_DEFENSE, model, self.jobs)
         rows = [exam.score(recipe, one, self.jobs) for recipe, one in zip(recipes, defended, strict=True)]
 
@@ -143,17 +142,17 @@ class Auditor:
 
     def _pairs(self) -> Tensor:
         plan, classes = self.plan, self.model.classes
-        pairs = every = campaigns.all_pairs(self.attackers_photos, list(plan.sources), list(plan.targets))
-        papers = torch.tensor(list(find_classes(campaigns.PAPER_SOURCES, classes).values()), device=pairs.device)
+        pairs = every = unaware.all_pairs(self.attackers_photos, list(plan.sources), list(plan.targets))
+        papers = torch.tensor(list(find_classes(unaware.PAPER_SOURCES, classes).values()), device=pairs.device)
         if (
             len(pairs) > plan.pairs
             and not plan.sources
-            and torch.isin(papers, pairs[:, 0]).sum() == len(campaigns.PAPER_SOURCES)
+            and torch.isin(papers, pairs[:, 0]).sum() == len(unaware.PAPER_SOURCES)
         ):
             pairs = pairs[torch.isin(pairs[:, 0], papers)]
             self.notes.append("The sources are the six signs that Zhao and Stamm attacked.")
         if len(pairs) > plan.pairs:
-            pairs = campaigns.sample_pairs(pairs, plan.pairs, self.dice.fork("pairs"))
+            pairs = unaware.sample_pairs(pairs, plan.pairs, self.dice.fork("pairs"))
             self.notes.append("The pairs are a random sample, spread evenly over the sources.")
         self.notes.append(
             f"{len(pairs)} of {len(every)} pairs of classes were attacked, by "
@@ -185,13 +184,15 @@ class Auditor:
         ]
         outcomes = self.jobs.run("Other sticker styles", work, self.dice.device)
         return {
-            style: campaigns.trials_of(self.model, outcome["images"], photos.images, photos)
+            style: unaware.trials_of(self.model, outcome["images"], photos.images, photos)
             for style, outcome in zip(STYLES, outcomes, strict=True)
         }
 
-    def _attack_whole(self, victims: list[tuple[DefenseResult, Classifier]], campaign: Campaign | None) -> list[Strip]:
+    def _attack_whole(
+        self, victims: list[tuple[DefenseResult, Classifier]], campaign: PairStickers | None
+    ) -> list[Strip]:
         photos = self.data.test[in_proportion(self.data.test, self.plan.adaptive_photos)]
-        exam = AdaptiveExam.of(
+        exam = AimedTest.of(
             photos, self.faces.masks, self.plan.threat, campaign, self.plan.effort, self.dice.fork("adaptive")
         )
         strips = []
@@ -211,7 +212,7 @@ class Auditor:
             self.notes.append(f"The attacks had {self.plan.effort:.0%} of their usual effort, which flatters defences.")
         if not self.model.differentiable:
             self.notes.append(
-                "The model has no gradients, so the adaptive attacks took theirs from a distilled stand-in."
+                "The model has no gradients, so the adaptive attacks took theirs from a distilled surrogate."
             )
         return strips
 

@@ -1,0 +1,1 @@
+"""Work that is kept, resumed and shared out."""

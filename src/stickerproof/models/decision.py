@@ -1,0 +1,131 @@
+"""What a classifier says of some signs, and the one place that says whether that was right."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from stickerproof.errors import StickerproofError
+
+NEVER = -1e4  # the log-probability, or the trust, of a class that cannot be the answer
+FULL_TRACK = 4  # frames that a track needs for its whole `track_bonus`
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One row for each photo, or for each track. `trust`, `tamper` and `prove` are None where a model has none.
+
+    `scores` (rows, classes) are log-probabilities. Where `trust` (rows, classes) is above 0, the sign passes as an
+    untouched one of that class. `tamper` (rows,), from 0 to 1, says whether anything is stuck or sprayed on it.
+    """
+
+    scores: Tensor
+    trust: Tensor | None = None
+    tamper: Tensor | None = None
+    # A proof can cost hundreds of passes, so it waits until `certified` is read.
+    prove: Callable[[], Tensor] | None = field(default=None, repr=False)
+    # How much more a sign's trust is than the mean of its frames': the two have thresholds of their own.
+    track_bonus: float = 0.0
+    # Each frame's say within its track, (rows,). Without it, all frames have the same.
+    weights: Tensor | None = field(default=None, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    @property
+    def labels(self) -> Tensor:
+        """The best guess, (rows,)."""
+        return self.scores.argmax(1)
+
+    @property
+    def trusted(self) -> Tensor | None:
+        """Whether the label's trust is above 0, (rows,)."""
+        return None if self.trust is None else self.trust.gather(1, self.labels[:, None])[:, 0] > 0
+
+    @cached_property
+    def certified(self) -> Tensor | None:
+        """Whether the model's `guarantee` holds for the label, (rows,)."""
+        return self.prove() if self.prove else None
+
+    @property
+    def vouched(self) -> Tensor:
+        """Whether the label comes without a warning, (rows,). A model that has no trust never warns."""
+        trusted = self.trusted
+        return torch.ones_like(self.labels, dtype=torch.bool) if trusted is None else trusted
+
+    def outcomes(self, truth: Tensor) -> "Outcomes":
+        """Hold the answers against the true labels.
+
+        >>> scores, trust = torch.eye(2)[[0, 1, 1]], torch.tensor([[-1.0, 1], [1, -1], [1, 1]])
+        >>> Decision(scores, trust).outcomes(torch.tensor([0, 0, 0])).silent
+        tensor([False, False,  True])
+        """
+        right, vouched = self.labels == truth, self.vouched
+        return Outcomes(right, ~right & ~vouched, ~right & vouched)
+
+    def map(self, function: Callable[[Tensor], Tensor]) -> "Decision":
+        """Apply `function` to every tensor, as to pick rows or to change device."""
+        tensors = {name: function(value) for name, value in self.tensors().items()}
+        prove = self.prove
+        return replace(self, **tensors, prove=prove and (lambda: function(prove())))  # type: ignore[arg-type]
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The tensors that this decision has, by the names of their fields."""
+        named = {"scores": self.scores, "trust": self.trust, "tamper": self.tamper, "weights": self.weights}
+        return {name: value for name, value in named.items() if value is not None}
+
+    @staticmethod
+    def join(parts: Sequence["Decision"]) -> "Decision":
+        """The rows of several decisions of one model, in order."""
+        tensors = {name: torch.cat([part.tensors()[name] for part in parts]) for name in parts[0].tensors()}
+        proofs = [part.prove for part in parts if part.prove]
+        prove = (lambda: torch.cat([proof() for proof in proofs])) if proofs else None
+        return replace(parts[0], **tensors, prove=prove)  # type: ignore[arg-type]
+
+    def by_track(self, tracks: Tensor) -> "Decision":
+        """Pool the rows that share a number in `tracks` (rows,), in order of first appearance.
+
+        A sign is certified when all its frames are, and agree: then no weighted mean can put another class first.
+        """
+        rows = _in_order_of_appearance(tracks, len(self)).to(self.scores.device)
+        frames = rows.bincount()
+
+        def total(values: Tensor) -> Tensor:
+            return values.new_zeros(len(frames), *values.shape[1:]).index_add(0, rows, values)
+
+        weights = torch.ones_like(self.scores[:, 0]) if self.weights is None else self.weights
+        shares = (weights / total(weights)[rows])[:, None]
+        scores = total(shares * self.scores.clamp(min=NEVER)).log_softmax(1)
+        bonus = self.track_bonus * ((frames[:, None] - 1) / (FULL_TRACK - 1)).clamp(max=1)
+        prove = self.prove
+        return Decision(
+            scores,
+            None if self.trust is None else total(shares * self.trust) + bonus,
+            None if self.tamper is None else total(shares[:, 0] * self.tamper),
+            prove and (lambda: total((prove() & (self.labels == scores.argmax(1)[rows])).long()) == frames),
+        )
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Each answer is exactly one of these: right, flagged (wrong, but not trusted) or silent (wrong and trusted)."""
+
+    right: Tensor
+    flagged: Tensor
+    silent: Tensor
+
+
+def lead_of(values: Tensor, classes: Tensor) -> Tensor:
+    """How far each row's value for its class, (rows,), is ahead of its best for any other."""
+    return values.gather(1, classes[:, None])[:, 0] - values.scatter(1, classes[:, None], -torch.inf).amax(1)
+
+
+def _in_order_of_appearance(tracks: Tensor, count: int) -> Tensor:
+    tracks = torch.as_tensor(tracks).cpu()
+    if tracks.shape != (count,) or tracks.is_floating_point():
+        raise StickerproofError(f"tracks must be {count} integers, one for each image, not {tuple(tracks.shape)}")
+    distinct, rows = tracks.unique(return_inverse=True)
+    firsts = torch.full((len(distinct),), count).scatter_reduce(0, rows, torch.arange(count), "amin")
+    return firsts.argsort().argsort()[rows]
