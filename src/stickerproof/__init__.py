@@ -9,7 +9,8 @@ import importlib
 _HOMES = {
     "commands.attack": "attack",
     "commands.audit": "audit",
-    "commands.classify": "certify classify",
+    "commands.certify": "certify",
+    "commands.classify": "classify",
     "commands.demo": "demo",
     "commands.deploy": "defend export",
     "commands.design": "design",

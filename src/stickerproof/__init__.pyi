@@ -1,6 +1,6 @@
 from stickerproof.commands.attack import attack as attack
 from stickerproof.commands.audit import audit as audit
-from stickerproof.commands.classify import certify as certify
+from stickerproof.commands.certify import certify as certify
 from stickerproof.commands.classify import classify as classify
 from stickerproof.commands.demo import demo as demo
 from stickerproof.commands.deploy import defend as defend

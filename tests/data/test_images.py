@@ -5,8 +5,14 @@ from PIL import Image
 
 from stickerproof import StickerproofError
 from stickerproof.data import images
-from stickerproof.data.images import find_images, read_pixels
+from stickerproof.data.crops import Crop
+from stickerproof.data.images import find_images
+from stickerproof.data.readers import read_crop
 from stickerproof.data.tensors import from_pixels, resize, to_pixels
+
+
+def read_pixels(path, size):
+    return read_crop(Crop(path), size)[:2]
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from stickerproof import StickerproofError
 from stickerproof.compute import Dice
 from stickerproof.data.class_names import find_classes
 from stickerproof.data.datasets import read_dataset
-from stickerproof.data.layouts import list_records
+from stickerproof.data.layouts import list_crops
 from stickerproof.data.photos import Photos
 from stickerproof.data.tables import read_table
 
@@ -34,7 +34,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_tables_as_spreadsheets_save_them(form, tmp_path):
     (tmp_path / "t.csv").write_bytes(FORMS[form].encode())
-    assert [(r.path, r.label, r.box, r.track) for r in read_table(tmp_path / "t.csv")] == [
+    assert [(r.source, r.label, r.box, r.track) for r in read_table(tmp_path / "t.csv")] == [
         (tmp_path / "a/1.png", "stop", (1, 2, 20, 30), "t1"),
         (tmp_path / "b/2.png", "yield", None, "t2"),
     ]
@@ -82,8 +82,8 @@ def test_unknown_classes_are_refused_or_passed_over(folder):
 def test_train_can_be_a_class_and_val_a_test_split(folder, tmp_path):
     for name in ("vehicles/train", "vehicles/bus", "split/Train/stop", "split/val/stop"):
         shutil.copytree(folder / "stop", tmp_path / name)
-    assert {record.label for record in list_records(tmp_path / "vehicles")} == {"train", "bus"}
-    assert {record.split for record in list_records(tmp_path / "split")} == {"train", "test"}
+    assert {crop.label for crop in list_crops(tmp_path / "vehicles")} == {"train", "bus"}
+    assert {crop.split for crop in list_crops(tmp_path / "split")} == {"train", "test"}
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9)), min_size=1, max_size=40), st.floats(0.05, 0.5))
@@ -98,20 +98,20 @@ def test_division_never_splits_a_track(rows, share):
 def test_lisa_names_give_the_published_tracks(real):
     with (real / "data/lisa-tracks.csv").open() as file:
         published = {real / "data/lisa" / row["path"]: row["track"] for row in csv.DictReader(file)}
-    assert {record.path: record.track for record in list_records(real / "data/lisa")} == published
+    assert {crop.source: crop.track for crop in list_crops(real / "data/lisa")} == published
 
 
 def test_both_gtsrb_layouts_give_the_same_crops(real):
-    kaggle = {(r.split, r.path.stem): r for r in list_records(real / "data/gtsrb")}
+    kaggle = {(r.split, r.source.stem): r for r in list_crops(real / "data/gtsrb")}
     assert len(kaggle) == 6535 + 3154
-    official = list_records(real / "data/layouts/gtsrb")
-    assert {record.split for record in official} == {"train", "test"}
-    for record in official:
-        stem = record.path.stem if record.split == "test" else f"{record.path.parent.name}_{record.path.stem}"
-        assert (record.label, record.box) == (kaggle[record.split, stem].label, kaggle[record.split, stem].box)
+    official = list_crops(real / "data/layouts/gtsrb")
+    assert {crop.split for crop in official} == {"train", "test"}
+    for crop in official:
+        stem = crop.source.stem if crop.split == "test" else f"{crop.source.parent.name}_{crop.source.stem}"
+        assert (crop.label, crop.box) == (kaggle[crop.split, stem].label, kaggle[crop.split, stem].box)
     assert read_dataset(real / "data/layouts/gtsrb", (32, 32)).train.classes == ["1", "14", "38"]
 
 
 def test_lisas_annotation_file(real):
-    first = list_records(real / "data/layouts/lisa")[0]
+    first = list_crops(real / "data/layouts/lisa")[0]
     assert (first.label, first.box, first.track) == ("stop", (862, 104, 916, 158), "stop_1330545910.avi")

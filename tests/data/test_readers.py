@@ -3,10 +3,12 @@ import os
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import stickerproof as sp
 from stickerproof.data import readers
-from stickerproof.data.images import find_images, read_pixels
+from stickerproof.data.crops import Crop
+from stickerproof.data.images import find_images
 
 
 @pytest.fixture
@@ -30,8 +32,8 @@ def test_files_and_errors_keep_their_order(model, folder, tmp_path):
     assert [(answer.path, answer.label) for answer in answers if not answer.error] == [
         (file, sp.classify(model, file)[0].label) for file in files
     ]
-    for file, (pixels, _) in zip(files, readers.read_each(((file, None) for file in files), (20, 24)), strict=True):
-        assert np.array_equal(pixels, read_pixels(file, (20, 24))[0])
+    for file, read in zip(files, readers.read_each(map(Crop, files), (20, 24)), strict=True):
+        assert np.array_equal(read.pixels, readers.read_crop(Crop(file), (20, 24)).pixels)
     assert not multiprocessing.active_children()
 
 
@@ -39,6 +41,8 @@ def test_files_and_errors_keep_their_order(model, folder, tmp_path):
 @pytest.mark.usefixtures("together")
 def test_a_reader_that_dies_is_an_error_and_not_a_hang(folder, monkeypatch):
     parent = os.getpid()
-    monkeypatch.setattr(readers, "read_pixels", lambda *_: os.getpid() == parent or os._exit(1))
+    monkeypatch.setattr(
+        readers, "open_frame", lambda _: Image.new("RGB", (8, 8)) if os.getpid() == parent else os._exit(1)
+    )
     with pytest.raises(sp.StickerproofError, match=r"\.png: reading stopped"):
-        list(readers.read_each(((file, None) for file in find_images(folder)), (32, 32)))
+        list(readers.read_each(map(Crop, find_images(folder)), (32, 32)))

@@ -1,9 +1,9 @@
-"""`classify` and `certify`: answers for files, a chunk at a time."""
+"""`classify`: answers for files, a chunk at a time."""
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +11,18 @@ import torch
 
 from stickerproof.commands.deploy import defend
 from stickerproof.compute import chunk_size
-from stickerproof.data.datasets import match_labels
-from stickerproof.data.images import Box, Size, find_images
-from stickerproof.data.layouts import is_labelled, list_records
+from stickerproof.data.crops import WHOLE, Crop, MarginLike, describe_margin, parse_margin
+from stickerproof.data.images import Box, Size
+from stickerproof.data.layouts import list_inputs
 from stickerproof.data.photos import numbered
 from stickerproof.data.readers import read_each
-from stickerproof.data.tables import read_table
 from stickerproof.data.tensors import from_pixels
-from stickerproof.defenses.certificates import box_in_file
 from stickerproof.errors import StickerproofError
-from stickerproof.evaluation.rates import Rate, rate
+from stickerproof.evaluation.framing import choose_margin
 from stickerproof.files import PathLike
 from stickerproof.models.classifier import Classifier
-from stickerproof.models.guarantee import Guarantee
-from stickerproof.progress import track
+from stickerproof.models.decision import Decision
+from stickerproof.progress import tell
 from stickerproof.scene.bank import MaskBank
 from stickerproof.store.defenses import DefenseLike
 from stickerproof.store.models import ModelLike
@@ -32,9 +30,10 @@ from stickerproof.store.models import ModelLike
 
 @dataclass
 class Answer:
-    """One file's result. An unreadable file has an `error` and no label.
+    """The result for one image or box, or for a sign seen in several `frames`, of which the largest is named.
 
-    `certified` says that nothing within `patch_pixels` (height, width, in the file's own pixels) can change the label.
+    An unreadable file has an `error` and no label. Whatever the model or the input lacks is None. `certified` says that
+    nothing within `patch_pixels` (height, width, in the file's own pixels) can change the label.
     """
 
     path: str
@@ -44,20 +43,30 @@ class Answer:
     certified: bool | None = None
     patch_pixels: Size | None = None
     error: str | None = None
+    trusted: bool | None = None
+    box: Box | None = None
+    margin: MarginLike | None = None  # "whole" and never infinity, which JSON lacks
+    track: str | None = None
+    frames: int | None = None
+
+    @property
+    def crop(self) -> Crop:
+        """What the model saw. `data.readers.read_crop` reads it again at any size."""
+        return Crop(Path(self.path), self.box, self.track, margin=parse_margin(self.margin or 0))
 
 
 @dataclass(frozen=True)
-class Certification:
-    """The accuracies are None for unlabelled images.
+class Chunk:
+    """Answers in input order, and for the readable ones: the crops, their sizes in the files and the decision."""
 
-    `face_shares` is one box's share of each class's face, if known.
-    """
+    answers: list[Answer]
+    crops: list[Crop]
+    sizes: list[Size]
+    decision: Decision | None
 
-    guarantee: Guarantee
-    accuracy: Rate | None
-    certified_accuracy: Rate | None
-    face_shares: dict[str, float]
-    answers: list[Answer] = field(repr=False)
+    @property
+    def readable(self) -> list[Answer]:
+        return [answer for answer in self.answers if not answer.error]
 
 
 def classify(
@@ -67,82 +76,94 @@ def classify(
     defense: DefenseLike | None = None,
     bank: PathLike | MaskBank | None = None,
     seed: int = 0,
+    by_track: bool = False,
+    margin: MarginLike | None = None,
 ) -> list[Answer]:
-    """Answer for image files, the images under folders, and the rows of CSV files."""
-    return list(classify_each(defend(model, defense, bank=bank, seed=seed), paths))
+    """Answer for image files, the images under folders, and the boxes in label files; `by_track`, once a sign."""
+    return list(classify_each(defend(model, defense, bank=bank, seed=seed), paths, by_track=by_track, margin=margin))
 
 
-def classify_each(model: Classifier, paths: PathLike | Iterable[PathLike]) -> Iterator[Answer]:
-    """Like `classify`, but yields answers as they come, in constant memory."""
-    return _answers(model, _images_in([paths] if isinstance(paths, str | os.PathLike) else paths), prove=False)
+def classify_each(
+    model: Classifier, paths: PathLike | Iterable[PathLike], *, by_track: bool = False, margin: MarginLike | None = None
+) -> Iterator[Answer]:
+    """Like `classify`, but yields answers as they come. Signs come at the end, when no more frames can follow."""
+    margin = None if margin is None else parse_margin(margin)
+    inputs = _crops_in(model, [paths] if isinstance(paths, str | os.PathLike) else paths, by_track, margin)
+    chunks = decide_chunks(model, inputs)
+    return _signs(model, chunks) if by_track else (answer for chunk in chunks for answer in chunk.answers)
 
 
-def certify(model: ModelLike, data: PathLike, *, defense: DefenseLike | None = None) -> Certification:
-    """Answer and prove for the test split of a data set, for all of one that has none, or for unlabelled images."""
-    defended = defend(model, defense)
-    if not defended.guarantee:
-        raise StickerproofError(
-            "this model has no certificate. A model from design has one, and --defense patchcleanser "
-            "gives one to any classifier"
-        )
-    records = list_records(Path(data)) if is_labelled(Path(data)) else []
-    records = [record for record in records if record.split == "test"] or records
-    known = match_labels(records, defended.classes)
-    images = [(str(record.path), record.box) for record in records] if records else list(_images_in([data]))
-    answers = list(track(_answers(defended, images, prove=True), "Certifying", len(images)))
-
-    accuracy = certified = None
-    if known:
-        scored = [(record, answer) for record, answer in zip(records, answers, strict=True) if not answer.error]
-        tracks = numbered(record.track or record.path for record, _ in scored)
-        right = torch.tensor(
-            [answer.label == defended.classes[known[record.label]] for record, answer in scored]
-        ).bool()
-        proved = torch.tensor([answer.certified for _, answer in scored]).bool()
-        accuracy, certified = rate(right, tracks), rate(right & proved, tracks)
-    return Certification(defended.guarantee, accuracy, certified, dict(defended.box_shares), answers)
+def framed(model: Classifier, crops: list[Crop], margin: MarginLike | None, origin: object) -> list[Crop]:
+    """Give the boxes of a listing their margin, and say what was understood."""
+    if not (boxes := sum(bool(crop.box) for crop in crops)):
+        return crops
+    share, reason = choose_margin(model, [crop for crop in crops if crop.split == "train"] or crops, margin)
+    frames = len({crop.source for crop in crops})
+    tell(f"{origin}: {boxes:,} boxes in {frames:,} images. Photos are {describe_margin(share)}{reason}.")
+    return [replace(crop, margin=share) if crop.box else crop for crop in crops] if share else crops
 
 
-def _images_in(paths: Iterable[PathLike]) -> Iterator[tuple[str, Box | None] | Answer]:
-    for path in map(Path, paths):
-        if path.suffix.lower() == ".csv":
-            yield from ((str(record.path), record.box) for record in read_table(path))
-        elif not path.is_dir():
-            yield str(path), None
-        elif first := next(files := find_images(path), None):
-            yield from ((file, None) for file in itertools.chain([first], files))
-        else:
-            yield Answer(str(path), error=f"{path}: has no images")
-
-
-def _answers(model: Classifier, images: Iterable[tuple[str, Box | None] | Answer], prove: bool) -> Iterator[Answer]:
-    remaining, ahead = itertools.tee(images)
-    reads = read_each((item for item in ahead if not isinstance(item, Answer)), model.size)
-    while chunk := list(itertools.islice(remaining, chunk_size(model.size, model.device))):
-        answers = [item if isinstance(item, Answer) else Answer(item[0]) for item in chunk]
-        read = []
-        for answer, result in zip([answer for answer in answers if not answer.error], reads, strict=False):
-            if isinstance(result, StickerproofError):
-                answer.error = str(result)
+def decide_chunks(model: Classifier, inputs: Iterable[Crop | Answer]) -> Iterator[Chunk]:
+    """Read and decide a chunk at a time. An input that is already an answer, as an error is, keeps its place."""
+    remaining, ahead = itertools.tee(inputs)
+    reads = read_each((item for item in ahead if isinstance(item, Crop)), model.size)
+    while items := list(itertools.islice(remaining, chunk_size(model.size, model.device))):
+        answers, crops, sizes, pixels = [], [], [], []
+        for item in items:
+            if isinstance(item, Answer):
+                answers.append(item)
+            elif isinstance(read := next(reads), StickerproofError):
+                answers.append(Answer(str(item.source), error=str(read), box=item.box, track=item.track))
             else:
-                read.append((answer, *result))
-        if read:
-            readable, pixels, sizes = zip(*read, strict=True)
-            _fill(model, readable, model.prepare(from_pixels(np.stack(pixels))), sizes, prove)
+                margin = "whole" if item.margin == WHOLE else item.margin or None
+                answers.append(Answer(str(item.source), box=item.box, margin=margin, track=item.track))
+                crops.append(item)
+                sizes.append(read.size)
+                pixels.append(read.pixels)
+        with torch.no_grad():
+            chunk = Chunk(answers, crops, sizes, model.decide(from_pixels(np.stack(pixels))) if pixels else None)
+        if chunk.decision:
+            _fill(chunk.readable, chunk.decision, model.classes)
+        yield chunk
+
+
+def _crops_in(
+    model: Classifier, paths: Iterable[PathLike], by_track: bool, margin: float | None
+) -> Iterator[Crop | Answer]:
+    for path in map(Path, paths):
+        found = list_inputs(path, by_track)
+        crops = iter(framed(model, found, margin, path) if isinstance(found, list) else found)
+        yield next(crops, None) or Answer(str(path), error=f"{path}: has no images")
+        yield from crops
+
+
+def _signs(model: Classifier, chunks: Iterable[Chunk]) -> Iterator[Answer]:
+    decisions, keys = [], []
+    signs: dict[object, tuple[int, Answer]] = {}
+    for chunk in chunks:
+        yield from (answer for answer in chunk.answers if answer.error)
+        if chunk.decision:
+            decisions.append(replace(chunk.decision, prove=None))  # a proof would keep every image
+        for answer, crop, (height, width) in zip(chunk.readable, chunk.crops, chunk.sizes, strict=True):
+            area = (crop.box[2] - crop.box[0]) * (crop.box[3] - crop.box[1]) if crop.box else height * width
+            keys.append(crop.sign)
+            if area > signs.setdefault(crop.sign, (area, answer))[0]:
+                signs[crop.sign] = area, answer
+    if decisions:
+        tracks = numbered(keys)
+        counts = tracks.bincount().tolist()
+        answers = [replace(answer, frames=count) for (_, answer), count in zip(signs.values(), counts, strict=True)]
+        _fill(answers, Decision.join(decisions).by_track(tracks), model.classes)
         yield from answers
 
 
-@torch.no_grad()
-def _fill(
-    model: Classifier, answers: tuple[Answer, ...], images: torch.Tensor, sizes: tuple[Size, ...], prove: bool
-) -> None:
-    decision = model.decide(images)
-    for answer, tamper in zip(answers, [] if decision.tamper is None else decision.tamper.tolist(), strict=False):
-        answer.tamper = round(tamper, 4)
-    if prove and model.guarantee and decision.certified is not None:
-        for answer, size, holds in zip(answers, sizes, decision.certified.tolist(), strict=True):
-            answer.patch_pixels = box_in_file(model.guarantee.box, model.size, size)
-            answer.certified = holds and min(answer.patch_pixels) > 0
+def _fill(answers: list[Answer], decision: Decision, classes: Sequence[str]) -> None:
     confidences, labels = decision.scores.softmax(1).max(1)
     for answer, label, confidence in zip(answers, labels.tolist(), confidences.tolist(), strict=True):
-        answer.label, answer.confidence = model.classes[label], round(confidence, 4)
+        answer.label, answer.confidence = classes[label], round(confidence, 4)
+    if decision.tamper is not None:
+        for answer, tamper in zip(answers, decision.tamper.tolist(), strict=True):
+            answer.tamper = round(tamper, 4)
+    if decision.trusted is not None:
+        for answer, trusted in zip(answers, decision.trusted.tolist(), strict=True):
+            answer.trusted = trusted

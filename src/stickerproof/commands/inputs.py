@@ -1,15 +1,33 @@
 """Open the inputs that most commands share."""
 
-from stickerproof.data.datasets import Dataset, read_dataset
+from stickerproof.data.crops import MarginLike
+from stickerproof.data.datasets import Dataset, read_silently
 from stickerproof.errors import StickerproofError
+from stickerproof.evaluation.framing import choose_margin
 from stickerproof.files import PathLike
 from stickerproof.models.classifier import Classifier
+from stickerproof.progress import tell
 
 
-def open_data(data: PathLike | Dataset, model: Classifier, known_only: bool = False) -> Dataset:
-    """Read a data set at the model's size, with the model's classes, on the model's device."""
-    if not isinstance(data, Dataset):
-        data = read_dataset(data, model.size, model.classes, known_only)
-    if (data.train.size, data.train.classes) != (model.size, model.classes):
-        raise StickerproofError(f"{data.origin}: was read for a model of another size or with other classes")
-    return data.to(model.device)
+def open_data(
+    data: PathLike | Dataset, model: Classifier, known_only: bool = False, margin: MarginLike | None = None
+) -> Dataset:
+    """Read a data set at the model's size, with the model's classes, on the model's device.
+
+    Boxes get `margin`, else the one that a `Dataset` was asked to have, else the model's own, else the one that the
+    model does best with on training photos.
+    """
+    if isinstance(data, Dataset):
+        if data.train.classes != model.classes:
+            raise StickerproofError(f"{data.origin}: was read for a model with other classes")
+        opened, is_framed = data.at(model.size), margin is None and bool(data.margin_reason)
+    else:
+        opened = read_silently(data, model.size, model.classes, known_only, model.margin if margin is None else margin)
+        is_framed = False
+    if opened.margin is not None and not is_framed:
+        crops = [crop for crop in opened.train.crops or () if crop]
+        opened = opened.with_margin(*choose_margin(model, crops, margin))
+    if not isinstance(data, Dataset) or opened.margin != data.margin:
+        for line in opened.summary:
+            tell(line)
+    return opened.to(model.device)

@@ -1,96 +1,153 @@
 """Read a data set at a model's size, divided into training and test photos."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import torch
 
-from stickerproof.compute import Dice
-from stickerproof.data.class_names import check_classes, find_classes, natural_order, plain
+from stickerproof.data.class_names import classes_of, find_labels
+from stickerproof.data.crops import Crop, Crops, MarginLike, describe_margin, parse_margin
+from stickerproof.data.faces import Faces, faces_of
 from stickerproof.data.images import Size
-from stickerproof.data.layouts import list_records
-from stickerproof.data.photos import TEST_SHARE, Photos, numbered, tracks_aside
-from stickerproof.data.readers import read_each
-from stickerproof.data.records import Record
+from stickerproof.data.layouts import list_crops
+from stickerproof.data.photos import Photos, numbered
+from stickerproof.data.readers import read_all
+from stickerproof.data.splits import with_split
+from stickerproof.data.tracks import in_frame_order
 from stickerproof.errors import StickerproofError, listing
 from stickerproof.files import PathLike
-from stickerproof.progress import track
+from stickerproof.progress import tell
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Photos to fit on, photos to score on, and a sentence on how they were divided."""
+    """Photos to fit on, photos to score on, and a sentence on how they were divided.
+
+    `margin` was added around each box, and is None if there are no boxes; `margin_reason` is empty if nobody chose it.
+    `fill` is the share of a typical photo's height and width that its box then takes.
+    """
 
     train: Photos
     test: Photos
     origin: str
     split: str
+    margin: float | None = None
+    margin_reason: str = ""
+    fill: tuple[float, float] = (1.0, 1.0)
+
+    @property
+    def summary(self) -> list[str]:
+        """What was understood, in a few lines."""
+        classes = self.train.classes
+        present = [classes[label] for label in torch.cat([self.train.labels, self.test.labels]).unique().tolist()]
+        lines = [
+            f"{self.origin}: {len(present):,} class{'es' * (len(present) != 1)} ({listing(present, 6)}); "
+            f"{_count(self.train, 'training')}, {_count(self.test, 'test')}.",
+            self.split,
+        ]
+        if self.margin is not None:
+            lines.append(f"Photos are {describe_margin(self.margin)}{self.margin_reason}.")
+        return lines
 
     def to(self, device: torch.device) -> "Dataset":
         return replace(self, train=self.train.to(device), test=self.test.to(device))
 
+    def at(self, size: Size) -> "Dataset":
+        """The same photos at another size; see `Photos.at`."""
+        if tuple(size) == self.train.size:
+            return self
+        return replace(self, train=self.train.at(size), test=self.test.at(size))
 
-def match_labels(records: Sequence[Record], classes: Sequence[str]) -> dict[str, int]:
-    """Index each record's label among `classes`, refusing any that is not there."""
-    indices = find_classes((record.label for record in records), classes)
-    if unknown := {record.label: record.path for record in records if record.label not in indices}:
+    def with_margin(self, margin: float, reason: str) -> "Dataset":
+        """The same photos, cut from their frames with another margin."""
+        if self.margin is None:
+            return self
+        if margin == self.margin:
+            return replace(self, margin_reason=reason)
+        train, fill = _read_again(self.train, margin)
+        test, _ = _read_again(self.test, margin)
+        return replace(self, train=train, test=test, margin=margin, margin_reason=reason, fill=fill)
+
+    def faces(self, face: PathLike | None = None) -> Faces:
+        """Each class's face within these photos, as `faces_of` gives it but shrunk by the margin."""
+        return faces_of(self.train.classes, face, self.train.labels.device, self.fill)
+
+
+def read_dataset(
+    path: PathLike,
+    size: Size,
+    classes: Sequence[str] | None = None,
+    known_only: bool = False,
+    margin: MarginLike | None = None,
+) -> Dataset:
+    """Read a data set in any supported layout, and say what was understood.
+
+    Without `classes`, its own labels are the classes; `known_only` passes over labels that `classes` lacks.
+    `margin` is the share of a box to add on each side, or "whole".
+    """
+    data = read_silently(path, size, classes, known_only, margin)
+    for line in data.summary:
+        tell(line)
+    return data
+
+
+def read_silently(
+    path: PathLike, size: Size, classes: Sequence[str] | None, known_only: bool, margin: MarginLike | None
+) -> Dataset:
+    """`read_dataset`, for a caller that has more to settle before it speaks."""
+    share = 0.0 if margin is None else parse_margin(margin)
+    crops, split = with_split(list_crops(Path(path)), path)
+    if classes is None:
+        classes = classes_of({str(crop.label) for crop in crops}, path)
+    if known_only:
+        known = find_labels((str(crop.label) for crop in crops), classes)
+        crops = [crop for crop in crops if crop.label in known] or crops
+    train, test = (in_frame_order([crop for crop in crops if crop.split == side]) for side in ("train", "test"))
+    photos, fill = _read(train + test, size, classes, share)
+    if not train or not test:
+        raise StickerproofError(f"{path}: too few photos for both training and testing; a class needs at least two")
+    data = Dataset(photos[: len(train)], photos[len(train) :], str(path), split)
+    if any(crop.box for crop in crops):
+        return replace(data, margin=share, margin_reason="" if margin is None else ", as asked", fill=fill)
+    return data
+
+
+def read_photos(crops: Sequence[Crop], size: Size, classes: Sequence[str], margin: float | None = None) -> Photos:
+    """Read labelled crops at `size`, with no split."""
+    return _read(in_frame_order(crops), size, classes, margin or 0.0)[0]
+
+
+def match_labels(crops: Sequence[Crop], classes: Sequence[str]) -> list[int]:
+    """Index each crop's label among `classes`, refusing any that is not there."""
+    indices = find_labels((str(crop.label) for crop in crops), classes)
+    if unknown := {crop.label: crop.source for crop in crops if crop.label not in indices}:
         raise StickerproofError(
             f"{next(iter(unknown.values()))}: the model has no class {listing(unknown, 5)}; "
             f"its classes are: {listing(classes)}"
         )
-    return indices
+    return [indices[str(crop.label)] for crop in crops]
 
 
-def read_photos(records: Sequence[Record], size: Size, classes: Sequence[str]) -> Photos:
-    """Read every record at `size`."""
-    indices = match_labels(records, classes)
-    pixels = np.empty((len(records), 3, *size), np.uint8)
-    reads = read_each(((record.path, record.box) for record in records), size)
-    for row, read in enumerate(track(reads, "Reading photos", len(records))):
-        if isinstance(read, StickerproofError):
-            raise read
-        pixels[row] = read[0].transpose(2, 0, 1)
-    return Photos(
-        torch.from_numpy(pixels),
-        torch.tensor([indices[record.label] for record in records]),
-        numbered(record.track or record.path for record in records),
-        list(classes),
-    )
+def _read(
+    crops: Sequence[Crop], size: Size, classes: Sequence[str], margin: float
+) -> tuple[Photos, tuple[float, float]]:
+    labels = torch.tensor(match_labels(crops, classes))
+    crops = [replace(crop, margin=margin) if crop.box and crop.margin != margin else crop for crop in crops]
+    pixels, fills = read_all(crops, size)
+    height, width = fills.median(0).values.tolist()
+    return Photos(pixels, labels, numbered(c.sign for c in crops), list(classes), Crops.of(crops)), (height, width)
 
 
-def read_dataset(path: PathLike, size: Size, classes: Sequence[str] | None = None, known_only: bool = False) -> Dataset:
-    """Read a data set in any supported layout. Without `classes`, its own labels are the classes.
-
-    `known_only` passes over labels that `classes` lacks.
-    """
-    records, split = _with_split(list_records(Path(path)))
-    if classes is None:
-        spellings = {plain(label): label for label in sorted({record.label for record in records}, reverse=True)}
-        names = (key if key.isdecimal() else label for key, label in spellings.items())
-        classes = check_classes(natural_order(names), path)
-    if known_only:
-        known = find_classes((record.label for record in records), classes)
-        records = [record for record in records if record.label in known] or records
-    records = sorted(records, key=lambda record: record.split == "test")  # so that each side is a slice, not a copy
-    photos = read_photos(records, size, classes)
-    training = sum(record.split != "test" for record in records)
-    if training in (0, len(records)):
-        raise StickerproofError(f"{path}: too few photos for both training and testing; a class needs at least two")
-    return Dataset(photos[:training], photos[training:], str(path), split)
+def _read_again(photos: Photos, margin: float) -> tuple[Photos, tuple[float, float]]:
+    crops = [replace(crop, margin=margin) for crop in photos.crops or () if crop]
+    if len(crops) != len(photos):
+        raise StickerproofError("these photos are not all from files, so their margin cannot change")
+    pixels, fills = read_all(crops, photos.size)
+    height, width = fills.median(0).values.tolist()
+    return replace(photos, pixels=pixels.to(photos.pixels.device), crops=Crops.of(crops)), (height, width)
 
 
-def _with_split(records: list[Record]) -> tuple[list[Record], str]:
-    """A split that has to be made depends on the data alone, so no command scores on what another was fitted on."""
-    if {record.split for record in records} == {"train", "test"}:
-        return records, "The data set's own train and test split was used."
-    tracks_per_class = Counter(label for label, _ in {(r.label, r.track or r.path) for r in records})
-    if max(tracks_per_class.values()) == 1:  # a prefix that a whole class shares is no track
-        records = [replace(record, track=None) for record in records]
-    labels, tracks = numbered(plain(r.label) for r in records), numbered(r.track or r.path for r in records)
-    aside = tracks_aside(labels, tracks, TEST_SHARE, Dice()).tolist()
-    how = "whole tracks" if any(record.track for record in records) else "single photos, as the names show no tracks"
-    records = [replace(record, split="test" if test else "train") for record, test in zip(records, aside, strict=True)]
-    return records, f"The data had no split: a quarter was set aside for testing, by {how}."
+def _count(photos: Photos, side: str) -> str:
+    tracks = len(photos.tracks.unique())
+    return f"{len(photos):,} {side} photos" + f" in {tracks:,} track{'s' * (tracks != 1)}" * (tracks < len(photos))

@@ -62,17 +62,12 @@ def open_image(path: PathLike) -> Image.Image:
             return image.convert("RGBA" if image.has_transparency_data else "RGB")
 
 
-def read_pixels(path: PathLike, size: Size, box: Box | None = None) -> tuple[NDArray[np.uint8], Size]:
-    """Read an image, or a box of it, as (height, width, 3) pixels of `size`; also return its own size."""
+def open_frame(path: PathLike) -> Image.Image:
+    """Read an image as a model sees it: RGB, with white behind any transparency."""
     image = open_image(path)
     if image.mode == "RGBA":
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
-    if box:
-        left, top, right, bottom = max(box[0], 0), max(box[1], 0), min(box[2], image.width), min(box[3], image.height)
-        if left >= right or top >= bottom:
-            raise StickerproofError(f"{path}: the box {box} is empty or outside the {image.width}x{image.height} image")
-        image = image.crop((left, top, right, bottom))
-    return np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR)), (image.height, image.width)
+        return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    return image
 
 
 def encode_png(pixels: NDArray[np.uint8]) -> bytes:

@@ -1,14 +1,16 @@
 """Recognise how a data set is laid out, and list its records."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
+from stickerproof.data.crops import Crop, Split
 from stickerproof.data.images import find_images, is_stray
-from stickerproof.data.records import Record, Split, track_in_name
 from stickerproof.data.tables import SPLITS, read_table
+from stickerproof.data.tracks import track_in_name
 from stickerproof.errors import StickerproofError, listing
 
 
-def list_records(path: Path) -> list[Record]:
+def list_crops(path: Path) -> list[Crop]:
     """List a CSV file, LISA, GTSRB (official or Kaggle), or folders named by class."""
     if path.is_file():
         return read_table(path)
@@ -32,6 +34,19 @@ def list_records(path: Path) -> list[Record]:
     return [record for folder, split in parts.items() for record in _class_folders(folder, split)]
 
 
+list_records = list_crops
+
+
+def list_inputs(path: Path, with_tracks: bool = False) -> list[Crop] | Iterator[Crop]:
+    """List what `classify` answers for: the rows of a label file, or else images, one at a time."""
+    if path.suffix.lower() == ".csv":
+        return read_table(path)
+    files = map(Path, find_images(path)) if path.is_dir() else iter([path])
+    if with_tracks:
+        return [Crop(file, None, track_in_name(file, file.parent.name), file.parent.name) for file in files]
+    return map(Crop, files)
+
+
 def is_labelled(path: Path) -> bool:
     """Tell a data set from one image, or a folder of loose ones."""
     if not path.is_dir():
@@ -40,7 +55,7 @@ def is_labelled(path: Path) -> bool:
     return (path / "labels.csv").is_file() or (first is not None and Path(first).parent != path)
 
 
-def _official_gtsrb(root: Path, training: Path) -> list[Record]:
+def _official_gtsrb(root: Path, training: Path) -> list[Crop]:
     tables = sorted(training.glob("Images/*/GT-*.csv"))
     if not tables:
         raise StickerproofError(f"{training}: has no Images/<class>/GT-<class>.csv files")
@@ -50,10 +65,10 @@ def _official_gtsrb(root: Path, training: Path) -> list[Record]:
     return records
 
 
-def _class_folders(root: Path, split: Split | None) -> list[Record]:
+def _class_folders(root: Path, split: Split | None) -> list[Crop]:
     folders = [entry for entry in sorted(root.iterdir()) if entry.is_dir() and not is_stray(entry.name)]
     records = [
-        Record(path, folder.name, track_in_name(path, folder.name), split=split)
+        Crop(path, None, track_in_name(path, folder.name), folder.name, split)
         for folder in folders
         for path in map(Path, find_images(folder))
     ]

@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from stickerproof.compute import Dice, in_chunks
+from stickerproof.data.crops import Crops
 from stickerproof.data.images import Size
+from stickerproof.data.readers import read_all
 from stickerproof.data.tensors import resize, to_bytes
 
 TEST_SHARE = 0.25
@@ -17,23 +20,33 @@ TEST_SHARE = 0.25
 
 @dataclass(frozen=True)
 class Photos:
-    """Photos as bytes (count, 3, height, width), with indices into `classes` and numbered tracks."""
+    """Photos as bytes (count, 3, height, width), with indices into `classes` and numbered tracks.
+
+    A track is one sign, and as read its photos are in frame order. `crops` says where each came from; renders have
+    none, and whoever paints on `pixels` must drop them.
+    """
 
     pixels: Tensor
     labels: Tensor
     tracks: Tensor
     classes: list[str]
+    crops: Crops | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, index: Tensor | slice) -> "Photos":
-        return Photos(self.pixels[index], self.labels[index], self.tracks[index], self.classes)
+        rows = index.cpu().numpy() if isinstance(index, Tensor) else index
+        crops = None if self.crops is None else Crops(self.crops.rows[rows])
+        return Photos(self.pixels[index], self.labels[index], self.tracks[index], self.classes, crops)
 
     def __add__(self, other: "Photos") -> "Photos":
         tracks = torch.cat([self.tracks, other.tracks + self.tracks.max() + 1])
+        crops = None
+        if self.crops or other.crops:
+            crops = Crops(np.concatenate([(part.crops or Crops.of([None] * len(part))).rows for part in (self, other)]))
         return Photos(
-            torch.cat([self.pixels, other.pixels]), torch.cat([self.labels, other.labels]), tracks, self.classes
+            torch.cat([self.pixels, other.pixels]), torch.cat([self.labels, other.labels]), tracks, self.classes, crops
         )
 
     @property
@@ -45,7 +58,21 @@ class Photos:
         return self.pixels.shape[2], self.pixels.shape[3]
 
     def to(self, device: torch.device) -> "Photos":
-        return Photos(self.pixels.to(device), self.labels.to(device), self.tracks.to(device), self.classes)
+        return Photos(self.pixels.to(device), self.labels.to(device), self.tracks.to(device), self.classes, self.crops)
+
+    def at(self, size: Size) -> "Photos":
+        """The same photos at another size: read again from their files, so that no detail is lost, or else resized."""
+        if tuple(size) == self.size:
+            return self
+        filed = {row: crop for row, crop in enumerate(self.crops or ()) if crop}
+        if not filed:
+            return self.resized(size)
+        pixels = read_all(list(filed.values()), size)[0].to(self.pixels.device)
+        if len(filed) == len(self):
+            return replace(self, pixels=pixels)
+        mixed = self.resized(size)
+        mixed.pixels[list(filed)] = pixels
+        return mixed
 
     def resized(self, size: Size) -> "Photos":
         return replace(self, pixels=in_chunks(lambda pixels: to_bytes(resize(pixels / 255, size)), self.pixels))

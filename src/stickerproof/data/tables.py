@@ -5,8 +5,9 @@ import io
 import itertools
 from pathlib import Path
 
+from stickerproof.data.crops import Crop, Split
 from stickerproof.data.images import Box
-from stickerproof.data.records import Record, Split, track_in_name
+from stickerproof.data.tracks import track_in_name
 from stickerproof.errors import StickerproofError, errors_about
 
 # Headings without case, spaces or punctuation; the first that a file has is used.
@@ -28,7 +29,7 @@ SPLITS: dict[str, Split] = {
 TITLE_ROWS = 20
 
 
-def read_table(path: Path, split: Split | None = None, images: Path | None = None) -> list[Record]:
+def read_table(path: Path, split: Split | None = None, images: Path | None = None) -> list[Crop]:
     """Read one record a row. Paths are relative to `images`, by default the file's own folder."""
     with errors_about(path, "cannot read as a UTF-8 CSV file"):
         text = path.read_text(encoding="utf-8-sig")
@@ -58,7 +59,7 @@ def _find_header(text: str, path: Path) -> tuple[str, int, dict[str, int]]:
     raise StickerproofError(f"{path}: has no row of headings with both 'path' and 'label'")
 
 
-def _record(cells: dict[str, str], folder: Path, split: Split | None, where: str) -> Record:
+def _record(cells: dict[str, str], folder: Path, split: Split | None, where: str) -> Crop:
     for field in ("path", "label"):
         if not cells[field]:
             raise StickerproofError(f"{where}: the {field} is empty")
@@ -66,7 +67,7 @@ def _record(cells: dict[str, str], folder: Path, split: Split | None, where: str
         raise StickerproofError(f"{where}: the split is {cells['split']!r}; use train or test")
     path = folder / cells["path"].replace("\\", "/")
     track = cells.get("track") or track_in_name(path, cells["label"])
-    return Record(path, cells["label"], track, _box([cells.get(edge, "") for edge in EDGES], where), split)
+    return Crop(path, _box([cells.get(edge, "") for edge in EDGES], where), track, cells["label"], split)
 
 
 def _box(cells: list[str], where: str) -> Box | None:

@@ -1,25 +1,23 @@
-"""What is known of a labelled photo before it is read."""
+"""Which photos are frames of one physical sign."""
 
 import re
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
-from stickerproof.data.class_names import plain
-from stickerproof.data.images import Box
-
-Split = Literal["train", "test"]
+from stickerproof.data.class_names import natural_key, plain
+from stickerproof.data.crops import Crop
 
 
-@dataclass(frozen=True)
-class Record:
-    """A photo, or a box in one. Frames of one physical sign share a `track`."""
-
-    path: Path
-    label: str
-    track: str | None = None
-    box: Box | None = None
-    split: Split | None = None
+def in_frame_order(crops: Sequence[Crop]) -> list[Crop]:
+    """Sort each sign's frames by name, among the places that they hold."""
+    frames = defaultdict(list)
+    for crop in crops:
+        frames[crop.sign].append(crop)
+    for own in frames.values():
+        if len(own) > 1:
+            own.sort(key=lambda crop: natural_key(str(crop.source)), reverse=True)
+    return [frames[crop.sign].pop() for crop in crops]
 
 
 def track_in_name(path: Path, label: str) -> str | None:

@@ -1,0 +1,75 @@
+"""`certify`: answers for files, each with a proof."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+
+from stickerproof.commands.classify import Answer, Chunk, decide_chunks, framed
+from stickerproof.commands.deploy import defend
+from stickerproof.data.crops import MarginLike
+from stickerproof.data.datasets import match_labels
+from stickerproof.data.layouts import is_labelled, list_crops, list_inputs
+from stickerproof.data.photos import numbered
+from stickerproof.defenses.certificates import box_in_file
+from stickerproof.errors import StickerproofError
+from stickerproof.evaluation.rates import Rate, rate
+from stickerproof.files import PathLike
+from stickerproof.models.classifier import Classifier
+from stickerproof.models.guarantee import Guarantee
+from stickerproof.progress import track
+from stickerproof.store.defenses import DefenseLike
+from stickerproof.store.models import ModelLike
+
+
+@dataclass(frozen=True)
+class Certification:
+    """The accuracies are None for unlabelled images.
+
+    `face_shares` is one box's share of each class's face, if known.
+    """
+
+    guarantee: Guarantee
+    accuracy: Rate | None
+    certified_accuracy: Rate | None
+    face_shares: dict[str, float]
+    answers: list[Answer] = field(repr=False)
+
+
+def certify(
+    model: ModelLike, data: PathLike, *, defense: DefenseLike | None = None, margin: MarginLike | None = None
+) -> Certification:
+    """Answer and prove for the test split of a data set, for all of one that has none, or for unlabelled images."""
+    defended = defend(model, defense)
+    if not defended.guarantee:
+        raise StickerproofError(
+            "this model has no certificate. A model from design has one, and --defense patchcleanser "
+            "gives one to any classifier"
+        )
+    path = Path(data)
+    crops = list_crops(path) if is_labelled(path) else list(list_inputs(path))
+    tested = [row for row, crop in enumerate(crops) if crop.split == "test"] or range(len(crops))
+    is_scored = bool(crops) and all(crop.label for crop in crops)
+    truth = match_labels([crops[row] for row in tested], defended.classes) if is_scored else []
+    crops = framed(defended, crops, margin, path)
+    crops = [crops[row] for row in tested]
+    proved = (answer for chunk in decide_chunks(defended, crops) for answer in _proved(defended, chunk))
+    answers = list(track(proved, "Certifying", len(crops))) or [Answer(str(path), error=f"{path}: has no images")]
+
+    accuracy = certified = None
+    if is_scored:
+        read = [row for row, answer in enumerate(answers) if not answer.error]
+        tracks = numbered(crops[row].sign for row in read)
+        right = torch.tensor([answers[row].label == defended.classes[truth[row]] for row in read]).bool()
+        holds = torch.tensor([answers[row].certified for row in read]).bool()
+        accuracy, certified = rate(right, tracks), rate(right & holds, tracks)
+    return Certification(defended.guarantee, accuracy, certified, dict(defended.box_shares), answers)
+
+
+@torch.no_grad()
+def _proved(model: Classifier, chunk: Chunk) -> list[Answer]:
+    if model.guarantee and chunk.decision and chunk.decision.certified is not None:
+        for answer, size, holds in zip(chunk.readable, chunk.sizes, chunk.decision.certified.tolist(), strict=True):
+            answer.patch_pixels = box_in_file(model.guarantee.box, model.size, size)
+            answer.certified = holds and min(answer.patch_pixels) > 0
+    return chunk.answers
