@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -95,3 +96,22 @@ def test_bytes_survive_the_round_trip():
     pixels = np.arange(256, dtype=np.uint8).reshape(1, 16, 16, 1).repeat(3, 3)
     assert from_pixels(pixels).dtype == torch.float32
     assert (to_pixels(from_pixels(pixels)) == pixels).all()
+
+
+@pytest.mark.parametrize("is_colour", [False, True])
+@pytest.mark.parametrize(
+    ("name", "white", "kind"),
+    [("a.png", 4095, "u2"), ("a.png", 65535, "u2"), ("a.tiff", 4095, "u2"), ("a.tiff", 1, "f4"), ("a.tiff", 255, "f4")],
+)
+def test_deep_images_keep_their_brightness(name, white, kind, is_colour, picture, tmp_path):
+    clean = picture.convert("RGB" if is_colour else "L")
+    values = (np.asarray(clean) * (white / 255)).astype(kind)
+    cv2.imwrite(tmp_path / name, values[..., ::-1] if is_colour else values, [cv2.IMWRITE_TIFF_COMPRESSION, 1])
+    assert np.abs(read_pixels(tmp_path / name, (64, 96))[0] - np.asarray(clean.convert("RGB"), int)).max() <= 1
+
+
+def test_a_large_photo_is_no_attack(picture, tmp_path, monkeypatch, recwarn):
+    picture.save(tmp_path / "large.png")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 5000)
+    assert read_crop(Crop(tmp_path / "large.png", (0, 0, 95, 63)), (8, 8)).size == (63, 95)
+    assert not recwarn

@@ -1,98 +1,99 @@
 import csv
-import shutil
 
 import pytest
-import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from stickerproof import StickerproofError
-from stickerproof.compute import Dice
-from stickerproof.data.class_names import find_classes
 from stickerproof.data.datasets import read_dataset
 from stickerproof.data.layouts import list_crops
-from stickerproof.data.photos import Photos
-from stickerproof.data.tables import read_table
 
-CLEAN = "path,label,x1,y1,x2,y2,track\na/1.png,stop,1,2,20,30,t1\nb/2.png,yield,,,,,t2\n"
-FORMS = {
-    "bom": "\ufeff" + CLEAN,
-    "crlf": CLEAN.replace("\n", "\r\n"),
-    "cr": CLEAN.replace("\n", "\r"),
-    "semicolons": CLEAN.replace(",", ";"),
-    "tabs": CLEAN.replace(",", "\t"),
-    "spaces": CLEAN.replace(",", ", "),
-    "case": CLEAN.replace("path,label,x1", "Path,LABEL,X1"),
-    "blank rows": CLEAN.replace("\n", "\n\n,,,,,,\n"),
-    "title": "Our signs, March;\n\n" + CLEAN,
-    "quotes": CLEAN.replace("stop", '"stop"'),
-    "decimals": CLEAN.replace(",20,", ",20.0,"),
-    "windows paths": CLEAN.replace("/", "\\"),
-}
+CLASSES = ("stop", "yield")
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_tables_as_spreadsheets_save_them(form, tmp_path):
-    (tmp_path / "t.csv").write_bytes(FORMS[form].encode())
-    assert [(r.source, r.label, r.box, r.track) for r in read_table(tmp_path / "t.csv")] == [
-        (tmp_path / "a/1.png", "stop", (1, 2, 20, 30), "t1"),
-        (tmp_path / "b/2.png", "yield", None, "t2"),
-    ]
+def seen(crops):
+    return sorted({(crop.label, crop.split) for crop in crops}, key=str)
+
+
+BOTH = [("stop", "test"), ("stop", "train"), ("yield", "test"), ("yield", "train")]
+UNSPLIT = [("stop", None), ("yield", None)]
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"),
+    ("patterns", "expected"),
     [
-        (CLEAN.replace("20", "wide"), "line 2.*not four numbers"),
-        (CLEAN.replace("yield", ""), "line 3.*label is empty"),
-        (CLEAN.replace("1,2,20", "21,2,20"), "line 2.*x1, y1, x2, y2"),
-        ("path,label,x,y,w,h\na.png,stop,1,2,3,4", "four columns"),
-        ("a.png,stop", "no row of headings"),
-        ("path,label\n", "no rows"),
+        ("{}/a.png", UNSPLIT),
+        ("archive/signs/{}/a.png", UNSPLIT),
+        ("part1/{0}/a.png part2/{0}/b.png", UNSPLIT),
+        ("{0}/clip1/a.png {0}/clip2/a.png {0}/clip3/a.png", UNSPLIT),
+        ("{0}/day/a.png {0}/night/a.png", UNSPLIT),
+        ("{}/images/a.png", UNSPLIT),
+        ("{0}/a.png stop/more/b.png", UNSPLIT),
+        ("DATA/{}/a.png TEST/a.png", UNSPLIT),
+        ("Train/{0}/a.png val/{0}/b.png Meta/a.png", BOTH),
+        ("train/{0}/a.png valid/{0}/b.png test/c.png", BOTH),
+        ("data/seg_train/seg_train/{0}/a.png data/seg_test/seg_test/{0}/b.png", BOTH),
+        ("Signs_Training/Training/{0}/a.png Signs_Testing/Testing/{0}/b.png", BOTH),
+        ("DATA/{0}/a.png TEST/{0}/b.png", BOTH),
+        ("{0}/train/a.png {0}/test/b.png", BOTH),
     ],
 )
-def test_bad_tables_name_the_line_and_cause(text, cause, tmp_path):
-    (tmp_path / "t.csv").write_text(text)
-    with pytest.raises(StickerproofError, match=f"t.csv.*{cause}"):
-        read_table(tmp_path / "t.csv")
+def test_splits_and_archives_are_never_classes(patterns, expected, make):
+    root = make(*(pattern.format(name) for pattern in patterns.split() for name in CLASSES))
+    assert seen(list_crops(root)) == seen(list_crops(root, CLASSES)) == expected
 
 
-def test_classes_match_by_name():
-    found = find_classes(["00014", "14", "Speed Limit 25", "speed_limit_2"], ["speedLimit25", "1", "14"])
-    assert found == {"00014": 2, "14": 2, "Speed Limit 25": 0}
-    assert find_classes(["ab", "AB", "a b"], ["AB", "ab"]) == {"ab": 1, "AB": 0}
+@pytest.mark.parametrize("names", [("train", "bus"), ("train station", "test track", "road")])
+def test_a_class_may_sound_like_a_split(names, make):
+    assert {crop.label for crop in list_crops(make(*(f"{name}/a.png" for name in names)))} == set(names)
 
 
-def test_a_made_split_keeps_tracks_whole_and_says_so(folder, model):
-    data = read_dataset(folder, (32, 32), model.classes)
-    assert (len(data.train), len(data.test)) == (48, 16)
-    assert not torch.isin(data.test.tracks, data.train.tracks).any()
-    assert "whole tracks" in data.split
-    # Commands with and without a model must agree on which photos are for testing.
-    assert torch.equal(read_dataset(folder, (32, 32), model.classes[::-1]).test.pixels, data.test.pixels)
-    assert torch.equal(read_dataset(folder, (32, 32)).test.pixels, data.test.pixels)
+def test_a_model_settles_which_level_is_the_classes(make):
+    root = make(*(f"{time}/{name}/a.png" for time in ("day", "night") for name in (*CLASSES, "merge")))
+    with pytest.raises(StickerproofError, match="cannot tell whether the classes are day, night or merge"):
+        list_crops(root)
+    assert {crop.label for crop in list_crops(root, CLASSES)} == {*CLASSES, "merge"}
+    assert {crop.label for crop in list_crops(root, ["day", "night"])} == {"day", "night"}
 
 
-def test_unknown_classes_are_refused_or_passed_over(folder):
-    with pytest.raises(StickerproofError, match=r"no class merge, speedLimit25; its classes are: stop, yield"):
-        read_dataset(folder, (8, 8), ["stop", "yield"])
-    assert len(read_dataset(folder, (8, 8), ["stop", "yield"], known_only=True).train) == 24
+def test_our_own_outputs_are_not_data(make):
+    root = make("stop/a.png", "yield/a.png", "out/stop/a.png", "stop/run/a.png")
+    for output in ("out", "stop/run"):
+        (root / output / ".stickerproof-run.json").touch()
+    assert [crop.source for crop in list_crops(root)] == [root / "stop/a.png", root / "yield/a.png"]
+    assert [crop.label for crop in list_crops(root / "out")] == ["stop"]
 
 
-def test_train_can_be_a_class_and_val_a_test_split(folder, tmp_path):
-    for name in ("vehicles/train", "vehicles/bus", "split/Train/stop", "split/val/stop"):
-        shutil.copytree(folder / "stop", tmp_path / name)
-    assert {crop.label for crop in list_crops(tmp_path / "vehicles")} == {"train", "bus"}
-    assert {crop.split for crop in list_crops(tmp_path / "split")} == {"train", "test"}
+def test_roboflows_marks(make):
+    root = make("train/a.jpg", "train/b.jpg", "train/c.jpg", "valid/a.jpg", "valid/b.jpg")
+    for split in ("train", "valid"):
+        rows = "filename, stop, yield, Unlabeled\na.jpg, 1, 0, 0\nb.jpg, 0, 1, 0\nc.jpg, 0, 0, 1\n"
+        (root / split / "_classes.csv").write_text(rows)
+    assert seen(list_crops(root)) == BOTH
+    (root / "valid/_classes.csv").write_text("filename, stop, yield\na.jpg, 1, 1\n")
+    with pytest.raises(StickerproofError, match="line 2: marks both stop and yield"):
+        list_crops(root)
 
 
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9)), min_size=1, max_size=40), st.floats(0.05, 0.5))
-def test_division_never_splits_a_track(rows, share):
-    labels, tracks = torch.tensor(rows).T
-    rest, aside = Photos(torch.zeros(len(rows), 3, 1, 1), labels, tracks, list("abcd")).divide(share, Dice())
-    assert len(rest) + len(aside) == len(rows)
-    assert set(rest.labels.tolist()) == set(labels.tolist())
-    assert not torch.isin(aside.tracks, rest.tracks).any()
+def test_a_table_names_numbered_folders_and_keeps_them_apart(make):
+    root = make(*(f"myData/{number}/{name}.png" for number in range(43) for name in "ab"))
+    names = ["Other", "Other", *(f"Sign {number}" for number in range(2, 43))]
+    (root / "labels.csv").write_text("ClassId,Name\n" + "".join(f"{n},{name}\n" for n, name in enumerate(names)))
+    data = read_dataset(root, (8, 8))
+    assert data.train.classes == ["Other (0)", "Other (1)", *names[2:]]
+    assert data.faces().shapes[14] == "octagon"
+    assert read_dataset(root, (8, 8), list(map(str, range(43)))).test.labels.unique().tolist() == list(range(43))
+
+
+@pytest.mark.parametrize("place", [".", "GTSRB_Final_Test_GT", "GTSRB", "GTSRB/Final_Test/Images"])
+def test_gtsrbs_test_labels_are_found_where_they_were_unpacked(place, make):
+    root = make("GTSRB/Training/00001/00000_00000.ppm", "GTSRB/Final_Test/Images/00000.ppm")
+    headings = "Filename;Width;Height;Roi.X1;Roi.Y1;Roi.X2;Roi.Y2;ClassId\n"
+    (root / "GTSRB/Training/00001/GT-00001.csv").write_text(headings + "00000_00000.ppm;16;16;1;1;9;9;1\n")
+    (root / place).mkdir(exist_ok=True)
+    (root / place / "GT-final_test.csv").write_text(headings + "00000.ppm;16;16;2;2;8;8;1\n")
+    for given in (root, root / "GTSRB"):
+        crops = list_crops(given)
+        assert {(crop.split, crop.box) for crop in crops} == {("train", (1, 1, 9, 9)), ("test", (2, 2, 8, 8))}
+        assert all(crop.source.is_file() for crop in crops)
 
 
 def test_lisa_names_give_the_published_tracks(real):

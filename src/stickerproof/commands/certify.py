@@ -7,10 +7,13 @@ import torch
 
 from stickerproof.commands.classify import Answer, Chunk, decide_chunks, framed
 from stickerproof.commands.deploy import defend
-from stickerproof.data.crops import MarginLike
-from stickerproof.data.datasets import match_labels
-from stickerproof.data.layouts import is_labelled, list_crops, list_inputs
+from stickerproof.data.crops import Crop, MarginLike
+from stickerproof.data.folders import Folder
+from stickerproof.data.label_files import tables_in
+from stickerproof.data.labels import match_labels
+from stickerproof.data.layouts import list_crops
 from stickerproof.data.photos import numbered
+from stickerproof.data.unlabelled import images_in, listed_in
 from stickerproof.defenses.certificates import box_in_file
 from stickerproof.errors import StickerproofError
 from stickerproof.evaluation.rates import Rate, rate
@@ -47,7 +50,7 @@ def certify(
             "gives one to any classifier"
         )
     path = Path(data)
-    crops = list_crops(path) if is_labelled(path) else list(list_inputs(path))
+    crops = _crops_in(path, defended.classes)
     tested = [row for row, crop in enumerate(crops) if crop.split == "test"] or range(len(crops))
     is_scored = bool(crops) and all(crop.label for crop in crops)
     truth = match_labels([crops[row] for row in tested], defended.classes) if is_scored else []
@@ -64,6 +67,16 @@ def certify(
         holds = torch.tensor([answers[row].certified for row in read]).bool()
         accuracy, certified = rate(right, tracks), rate(right & holds, tracks)
     return Certification(defended.guarantee, accuracy, certified, dict(defended.box_shares), answers)
+
+
+def _crops_in(path: Path, classes: list[str]) -> list[Crop]:
+    """A data set's crops, or else the boxes or images that have no labels."""
+    if (listed := listed_in(path)) and not listed[0].label:
+        return listed
+    first = next(images_in(path), None)
+    if listed or (path.is_dir() and (tables_in(Folder(path)) or (first and first.source.parent != path))):
+        return list_crops(path, classes)
+    return list(images_in(path))
 
 
 @torch.no_grad()

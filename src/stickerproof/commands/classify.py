@@ -13,10 +13,10 @@ from stickerproof.commands.deploy import defend
 from stickerproof.compute import chunk_size
 from stickerproof.data.crops import WHOLE, Crop, MarginLike, describe_margin, parse_margin
 from stickerproof.data.images import Box, Size
-from stickerproof.data.layouts import list_inputs
 from stickerproof.data.photos import numbered
 from stickerproof.data.readers import read_each
 from stickerproof.data.tensors import from_pixels
+from stickerproof.data.unlabelled import as_tracks, images_in, listed_in
 from stickerproof.errors import StickerproofError
 from stickerproof.evaluation.framing import choose_margin
 from stickerproof.files import PathLike
@@ -130,11 +130,29 @@ def decide_chunks(model: Classifier, inputs: Iterable[Crop | Answer]) -> Iterato
 def _crops_in(
     model: Classifier, paths: Iterable[PathLike], by_track: bool, margin: float | None
 ) -> Iterator[Crop | Answer]:
+    loose: list[Crop] = []  # a clip's frames may be named one by one
     for path in map(Path, paths):
-        found = list_inputs(path, by_track)
-        crops = iter(framed(model, found, margin, path) if isinstance(found, list) else found)
-        yield next(crops, None) or Answer(str(path), error=f"{path}: has no images")
-        yield from crops
+        try:
+            listed = listed_in(path)
+        except StickerproofError as error:
+            if path.is_dir() or path.suffix.lower() == ".csv":
+                raise
+            yield Answer(str(path), error=str(error))  # perhaps only a stray that a wildcard took in
+            continue
+        if listed:
+            yield from as_tracks(loose, model.classes)
+            loose.clear()
+            crops = framed(model, listed, margin, path)
+            # Two files can each have a track 1.
+            yield from (replace(crop, label=f"{path}/{crop.label}") for crop in crops) if by_track else crops
+        elif first := next(images := images_in(path), None):
+            if by_track:
+                loose += [first, *images]
+            else:
+                yield from itertools.chain([first], images)
+        else:
+            yield Answer(str(path), error=f"{path}: has no images")
+    yield from as_tracks(loose, model.classes)
 
 
 def _signs(model: Classifier, chunks: Iterable[Chunk]) -> Iterator[Answer]:

@@ -5,9 +5,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from urllib.parse import unquote
 
-from stickerproof.errors import StickerproofError, errors_about
+from stickerproof.data.class_lists import read_names
+from stickerproof.errors import StickerproofError
 
 MAX_CLASSES = 25_000
 
@@ -41,20 +41,6 @@ def find_classes(names: Iterable[str], classes: Sequence[str]) -> dict[str, int]
     return {name: index for name, index in found.items() if index is not None}
 
 
-def find_labels(labels: Iterable[str], classes: Sequence[str]) -> dict[str, int]:
-    """Like `find_classes`, for a data set's labels, which may be percent-escaped, or numbers of outputs."""
-    labels = set(labels)
-    unescaped = find_classes(map(unquote, labels), classes)
-    found = {label: unescaped[unquote(label)] for label in labels if unquote(label) in unescaped}
-    return found | find_classes(labels, classes)
-
-
-def classes_of(labels: Iterable[str], origin: object) -> list[str]:
-    """The classes of a data set that is read with no model: its labels, with one spelling of each."""
-    spellings = {plain(label): label for label in sorted(labels, reverse=True)}
-    return check_classes(natural_order(key if key.isdecimal() else name for key, name in spellings.items()), origin)
-
-
 def check_classes(classes: Sequence[str], origin: object) -> list[str]:
     """Refuse a list of classes that no classifier could have."""
     if not 2 <= len(classes) <= MAX_CLASSES:
@@ -63,10 +49,12 @@ def check_classes(classes: Sequence[str], origin: object) -> list[str]:
 
 
 def read_classes(path: Path) -> list[str]:
-    """Read class names, one a line, in the order of the model's outputs."""
-    with errors_about(path, "cannot read the class names as UTF-8 text"):
-        names = [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
-    return check_classes(names, path)
+    """Read class names in the order of the model's outputs. A name may repeat."""
+    names = read_names(path)
+    first = min(names, default=0)
+    if missing := [number for number in range(min(first, 1), min(first, 1) + len(names)) if number not in names]:
+        raise StickerproofError(f"{path}: has no class numbered {missing[0]}; name every output of the model")
+    return check_classes([names[number] for number in sorted(names)], path)
 
 
 def _unique(names: Sequence[str]) -> dict[str, int]:

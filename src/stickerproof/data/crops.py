@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from stickerproof.data.images import Box, Size
+from stickerproof.data.images import Box, Size, quietly
 from stickerproof.errors import StickerproofError, UsageError
 
 Split: TypeAlias = Literal["train", "val", "test"]
@@ -23,7 +23,10 @@ WHOLE = math.inf  # the margin that takes in the whole image
 
 @dataclass(frozen=True, slots=True)
 class Crop:
-    """An image file, or a box in one, widened on each side by `margin` of the box. Frames of a sign share a `track`."""
+    """An image file, or a box in one, widened on each side by `margin` of the box.
+
+    Frames of one sign share a `track`. Where a data set gives a class both a name and a number, `alias` is the other.
+    """
 
     source: Path
     box: Box | None = None
@@ -31,6 +34,7 @@ class Crop:
     label: str | None = None
     split: Split | None = None
     margin: float = 0.0
+    alias: str | None = None
 
     @property
     def sign(self) -> object:
@@ -46,7 +50,7 @@ class Crops:
 
     @staticmethod
     def of(crops: Iterable[Crop | None]) -> "Crops":
-        fields = (c and [os.path.abspath(c.source), c.box, c.track, c.label, c.split, c.margin] for c in crops)
+        fields = (c and [os.path.abspath(c.source), c.box, c.track, c.label, c.split, c.margin, c.alias] for c in crops)
         return Crops(np.array([json.dumps(row) for row in fields], np.bytes_))
 
     def __len__(self) -> int:
@@ -102,5 +106,6 @@ def cut(image: Image.Image, box: Box | None, size: Size, margin: float = 0.0) ->
     [[[255, 0, 0], [255, 0, 0]]]
     """
     if box:
-        image = image.crop(region(image, box, margin))
+        with quietly():
+            image = image.crop(region(image, box, margin))
     return np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR))

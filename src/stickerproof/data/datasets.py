@@ -1,19 +1,19 @@
 """Read a data set at a model's size, divided into training and test photos."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
 
-from stickerproof.data.class_names import classes_of, find_labels
 from stickerproof.data.crops import Crop, Crops, MarginLike, describe_margin, parse_margin
-from stickerproof.data.faces import Faces, faces_of
+from stickerproof.data.faces import Faces, faces_of, is_gtsrb
 from stickerproof.data.images import Size
-from stickerproof.data.layouts import list_crops
+from stickerproof.data.labels import classes_of, find_labels, match_labels
+from stickerproof.data.layouts import Survey
 from stickerproof.data.photos import Photos, numbered
 from stickerproof.data.readers import read_all
-from stickerproof.data.splits import with_split
+from stickerproof.data.splits import MOST_LEFT_OUT, with_split
 from stickerproof.data.tracks import in_frame_order
 from stickerproof.errors import StickerproofError, listing
 from stickerproof.files import PathLike
@@ -35,6 +35,7 @@ class Dataset:
     margin: float | None = None
     margin_reason: str = ""
     fill: tuple[float, float] = (1.0, 1.0)
+    aliases: tuple[str, ...] = field(default=(), repr=False)  # each class's other name in the data
 
     @property
     def summary(self) -> list[str]:
@@ -71,7 +72,8 @@ class Dataset:
 
     def faces(self, face: PathLike | None = None) -> Faces:
         """Each class's face within these photos, as `faces_of` gives it but shrunk by the margin."""
-        return faces_of(self.train.classes, face, self.train.labels.device, self.fill)
+        names = self.aliases if is_gtsrb(self.aliases) else self.train.classes
+        return faces_of(names, face, self.train.labels.device, self.fill)
 
 
 def read_dataset(
@@ -97,17 +99,26 @@ def read_silently(
 ) -> Dataset:
     """`read_dataset`, for a caller that has more to settle before it speaks."""
     share = 0.0 if margin is None else parse_margin(margin)
-    crops, split = with_split(list_crops(Path(path)), path)
+    survey = Survey(classes or ())
+    crops, split = with_split(survey.crops_in(Path(path)), path)
     if classes is None:
-        classes = classes_of({str(crop.label) for crop in crops}, path)
-    if known_only:
-        known = find_labels((str(crop.label) for crop in crops), classes)
-        crops = [crop for crop in crops if crop.label in known] or crops
+        classes = classes_of(crops, path)
+    matching = find_labels(crops, classes)
+    notes = [split, *survey.notes, matching.note]
+    if known_only and 0 < len(known := [crop for crop in crops if crop.label in matching.indices]) < len(crops):
+        notes.append(f"{len(crops) - len(known):,} photos of classes that the model lacks were passed over.")
+        crops = known
     train, test = (in_frame_order([crop for crop in crops if crop.split == side]) for side in ("train", "test"))
     photos, fill = _read(train + test, size, classes, share)
     if not train or not test:
         raise StickerproofError(f"{path}: too few photos for both training and testing; a class needs at least two")
-    data = Dataset(photos[: len(train)], photos[len(train) :], str(path), split)
+    training, testing = photos[: len(train)], photos[len(train) :]
+    if 0 < len(copies := _copies(training, testing)) <= MOST_LEFT_OUT * len(training):
+        notes.append(f"{len(copies):,} training photos with the very pixels of a test photo were left out.")
+        training = training[torch.ones(len(training), dtype=torch.bool).index_fill(0, torch.tensor(copies), False)]
+    numbers = {matching.indices[str(crop.label)]: crop.alias for crop in crops if crop.alias}
+    aliases = tuple(numbers.get(label, name) for label, name in enumerate(classes)) if numbers else ()
+    data = Dataset(training, testing, str(path), " ".join(filter(None, notes)), aliases=aliases)
     if any(crop.box for crop in crops):
         return replace(data, margin=share, margin_reason="" if margin is None else ", as asked", fill=fill)
     return data
@@ -116,17 +127,6 @@ def read_silently(
 def read_photos(crops: Sequence[Crop], size: Size, classes: Sequence[str], margin: float | None = None) -> Photos:
     """Read labelled crops at `size`, with no split."""
     return _read(in_frame_order(crops), size, classes, margin or 0.0)[0]
-
-
-def match_labels(crops: Sequence[Crop], classes: Sequence[str]) -> list[int]:
-    """Index each crop's label among `classes`, refusing any that is not there."""
-    indices = find_labels((str(crop.label) for crop in crops), classes)
-    if unknown := {crop.label: crop.source for crop in crops if crop.label not in indices}:
-        raise StickerproofError(
-            f"{next(iter(unknown.values()))}: the model has no class {listing(unknown, 5)}; "
-            f"its classes are: {listing(classes)}"
-        )
-    return [indices[str(crop.label)] for crop in crops]
 
 
 def _read(
@@ -146,6 +146,12 @@ def _read_again(photos: Photos, margin: float) -> tuple[Photos, tuple[float, flo
     pixels, fills = read_all(crops, photos.size)
     height, width = fills.median(0).values.tolist()
     return replace(photos, pixels=pixels.to(photos.pixels.device), crops=Crops.of(crops)), (height, width)
+
+
+def _copies(train: Photos, test: Photos) -> list[int]:
+    """The rows of training photos that are test photos saved again, which their files' bytes do not show."""
+    tested = {hash(photo.tobytes()) for photo in test.pixels.numpy() if photo.min() < photo.max()}
+    return [row for row, photo in enumerate(train.pixels.numpy()) if hash(photo.tobytes()) in tested]
 
 
 def _count(photos: Photos, side: str) -> str:

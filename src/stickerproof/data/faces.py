@@ -47,6 +47,10 @@ _US_CLASSES = {
     "rectangle": "keepRight schoolSpeedLimit25 speedLimit25 speedLimit30 speedLimit35 speedLimit45 speedLimitUrdbl",
 }
 US_SHAPES = {plain(name): shape for shape, names in _US_CLASSES.items() for name in names.split()}
+WORLDWIDE = {"stop", "yield"}  # elsewhere, "keep right" is round and a crossing a triangle
+ONLY_US = set("addedlane laneends merge signalahead stopahead yieldahead speedlimiturdbl schoolspeedlimit25".split())
+ONLY_US |= {"speedlimit25", "speedlimit35", "speedlimit45"}
+US_SET = 10  # this many of the US names can only be the US signs
 GTSRB_SHAPES = {str(number): "triangle" if number == 11 or 18 <= number <= 31 else "circle" for number in range(43)}
 GTSRB_SHAPES |= {"12": "diamond", "13": "triangle-down", "14": "octagon"}
 
@@ -69,17 +73,34 @@ def faces_of(
 
     The box lies in the middle of the crop, and takes `fill` of its height and width.
     """
-    known = GTSRB_SHAPES if set(map(plain, classes)) == GTSRB_SHAPES.keys() else US_SHAPES
-    other = str(face or DEFAULT_FACE)
+    known, other = _known_shapes(classes, is_told=face is not None), str(face or DEFAULT_FACE)
     shapes = [known.get(plain(name), other) for name in classes]
-    masks = {shape: face_mask(shape, fill) for shape in {*shapes, other}}
-    return Faces(torch.stack([masks[shape] for shape in shapes]).to(device), shapes)
+    masks = {shape: face_mask(shape, fill).to(device) for shape in {*shapes, other}}
+    return Faces(torch.stack([masks[shape] for shape in shapes]), shapes)
 
 
-def usual_aspect(name: str) -> float:
-    """A built-in class's true width over height; 1 for any other."""
-    shape = US_SHAPES.get(plain(name), "")
-    return 80 / 150 if plain(name) == "schoolspeedlimit25" else {"rectangle": 0.8, "triangle-down": 1.14}.get(shape, 1)
+def usual_aspect(name: str, shape: str | None = None) -> float:
+    """A built-in class's true width over height; 1 for any other, or if its face has another `shape`."""
+    usual = US_SHAPES.get(plain(name), "")
+    if shape not in (None, usual):
+        return 1
+    return 80 / 150 if plain(name) == "schoolspeedlimit25" else {"rectangle": 0.8, "triangle-down": 1.14}.get(usual, 1)
+
+
+def is_gtsrb(classes: Sequence[str]) -> bool:
+    """Whether the classes are exactly GTSRB's numbers."""
+    return set(map(plain, classes)) == GTSRB_SHAPES.keys()
+
+
+def _known_shapes(classes: Sequence[str], is_told: bool) -> dict[str, str]:
+    """A name gives the US outline only where the other names show US signs; a face that was given needs more proof."""
+    if is_gtsrb(classes):
+        return GTSRB_SHAPES
+    names = set(map(plain, classes))
+    is_spelt_as_ours = set(classes) <= {name for group in _US_CLASSES.values() for name in group.split()}
+    if len(names & US_SHAPES.keys()) >= US_SET or (not is_told and (names & ONLY_US or is_spelt_as_ours)):
+        return US_SHAPES
+    return {name: US_SHAPES[name] for name in WORLDWIDE}
 
 
 def face_mask(shape: str, fill: tuple[float, float] = (1, 1)) -> Tensor:

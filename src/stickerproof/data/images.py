@@ -2,15 +2,18 @@
 
 import io
 import os
+import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 import pillow_heif
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
+from stickerproof.data.depth import pixels_in_tiff, read_deep_colour, to_eight_bits
 from stickerproof.errors import StickerproofError, errors_about
 from stickerproof.files import PathLike
 
@@ -22,6 +25,8 @@ MAX_PIXELS = 120_000_000
 FORMATS = ("PNG", "JPEG", "PPM", "WEBP", "BMP", "TIFF", "GIF", "HEIF", "AVIF")
 SUFFIXES = frozenset(".png .jpg .jpeg .jfif .ppm .pgm .pnm .webp .bmp .tif .tiff .gif .heic .heif .avif".split())
 
+RUN_MARKER = ".stickerproof-run.json"  # lies in every output folder
+
 pillow_heif.register_heif_opener()
 
 
@@ -30,36 +35,54 @@ def is_stray(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 
+def is_image(name: str) -> bool:
+    """Tell an image file by its name."""
+    return os.path.splitext(name)[1].lower() in SUFFIXES and not is_stray(name)
+
+
 def find_images(folder: Path) -> Iterator[str]:
-    """Yield the image files under `folder` in name order, passing over strays."""
-    visited = set()
+    """Yield the image files under `folder` in name order, passing over strays and our own output folders."""
+    visited: set[str] = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:
+        if (real := os.path.realpath(parent)) in visited or (visited and RUN_MARKER in names):
             folders.clear()
             continue
         visited.add(real)
         folders[:] = sorted(name for name in folders if not is_stray(name))
         for name in sorted(names):
-            if os.path.splitext(name)[1].lower() in SUFFIXES and not is_stray(name):
+            if is_image(name):
                 yield os.path.join(parent, name)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Keep Pillow from calling a large photo an attack: `MAX_PIXELS` is the limit here."""
+    with warnings.catch_warnings(action="ignore"):
+        yield
 
 
 def open_image(path: PathLike) -> Image.Image:
     """Read an image upright, as 8-bit RGB, or as RGBA if it has transparency."""
-    with errors_about(path, "cannot read the image"):
-        try:
-            image: Image.Image = Image.open(path, formats=FORMATS)
-        except UnidentifiedImageError:
-            raise StickerproofError(f"{path}: is not an image, or is damaged") from None
+    with errors_about(path, "cannot read the image"), quietly():
+        if (image := _open(path)) is None:
+            return read_deep_colour(path)
         with image:
-            if image.width * image.height > MAX_PIXELS:
-                raise StickerproofError(f"{path}: has more than the limit of {MAX_PIXELS:,} pixels")
+            is_deep = image.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in image.tile)
+            if is_deep and image.format in ("PNG", "TIFF") and not image.has_transparency_data:
+                return read_deep_colour(path)
             ImageOps.exif_transpose(image, in_place=True)
-            if image.mode == "F":
-                raise StickerproofError(f"{path}: floating-point pixels have no known range; save as 8 or 16 bits")
-            if image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey
-                image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+            if image.mode[0] in "IF":  # Pillow's own conversion clips
+                return to_eight_bits(np.asarray(image), path).convert("RGB")
             return image.convert("RGBA" if image.has_transparency_data else "RGB")
+
+
+def image_size(path: PathLike) -> Size:
+    """An image's upright size, mostly from its header alone."""
+    with errors_about(path, "cannot read the image"), quietly(), _open(path) or read_deep_colour(path) as image:
+        if image.format == "TIFF":  # whose header Pillow may already have turned
+            return open_image(path).size[::-1]
+        is_turned = "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return image.size if is_turned else image.size[::-1]
 
 
 def open_frame(path: PathLike) -> Image.Image:
@@ -75,3 +98,21 @@ def encode_png(pixels: NDArray[np.uint8]) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "PNG")
     return buffer.getvalue()
+
+
+def _open(path: PathLike) -> ImageFile.ImageFile | None:
+    """Read the header. Gives None for a TIFF whose pixels Pillow has no mode for."""
+    image = None
+    try:
+        image = Image.open(path, formats=FORMATS)
+        pixels = image.width * image.height
+    except Image.DecompressionBombError:
+        pixels = MAX_PIXELS + 1
+    except UnidentifiedImageError:
+        if not (pixels := pixels_in_tiff(path)):
+            raise StickerproofError(f"{path}: is not an image, or is damaged") from None
+    if pixels > MAX_PIXELS:
+        if image:
+            image.close()
+        raise StickerproofError(f"{path}: has more than the limit of {MAX_PIXELS:,} pixels")
+    return image

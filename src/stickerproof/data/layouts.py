@@ -1,79 +1,155 @@
-"""Recognise how a data set is laid out, and list its records."""
+"""Recognise how a data set is laid out, and list its crops."""
 
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from stickerproof.data.class_names import plain
 from stickerproof.data.crops import Crop, Split
-from stickerproof.data.images import find_images, is_stray
-from stickerproof.data.tables import SPLITS, read_table
-from stickerproof.data.tracks import track_in_name
+from stickerproof.data.folders import GENERIC, SPLITS, Folder, split_in, words_in
+from stickerproof.data.images import find_images
+from stickerproof.data.label_files import boxes_in, gtsrb_test, photos_in, read_label_file, tables_in, with_names
+from stickerproof.data.labels import find_names
+from stickerproof.data.tables import read_table
+from stickerproof.data.tracks import CLIP_NAME, with_tracks
 from stickerproof.errors import StickerproofError, listing
 
+ARCHIVE_WORDS = {"archive", "batch", "part", "set", "data", "dataset", "fold", "images", "download", "export"}
 
-def list_crops(path: Path) -> list[Crop]:
-    """List a CSV file, LISA, GTSRB (official or Kaggle), or folders named by class."""
-    if path.is_file():
-        return read_table(path)
-    if not path.is_dir():
-        raise StickerproofError(f"{path}: no such folder or file")
-    entries = {entry.name.casefold(): entry for entry in sorted(path.iterdir()) if not is_stray(entry.name)}
-    if "allannotations.csv" in entries:
-        return read_table(entries["allannotations.csv"])
-    if "final_training" in entries:
-        return _official_gtsrb(path, entries["final_training"])
-    if "train.csv" in entries and "test.csv" in entries:
-        return read_table(entries["train.csv"], "train") + read_table(entries["test.csv"], "test")
-    if "labels.csv" in entries:
-        return read_table(entries["labels.csv"])
-    parts = {folder: SPLITS[name] for name, folder in entries.items() if name in SPLITS and folder.is_dir()}
-    # `train` beside `bus` and `car` is a class: a split holds folders of its own.
-    if not parts or not all(any(child.is_dir() for child in folder.iterdir()) for folder in parts):
-        return _class_folders(path, None)
-    if "test" not in parts.values():
-        parts = {folder: "test" if folder.name.casefold().startswith("val") else "train" for folder in parts}
-    return [record for folder, split in parts.items() for record in _class_folders(folder, split)]
+
+def list_crops(path: Path, classes: Sequence[str] = ()) -> list[Crop]:
+    """List the labelled crops of a label file or a folder, with their tracks and the data set's own split."""
+    return Survey(classes).crops_in(path)
 
 
 list_records = list_crops
 
 
-def list_inputs(path: Path, with_tracks: bool = False) -> list[Crop] | Iterator[Crop]:
-    """List what `classify` answers for: the rows of a label file, or else images, one at a time."""
-    if path.suffix.lower() == ".csv":
-        return read_table(path)
-    files = map(Path, find_images(path)) if path.is_dir() else iter([path])
-    if with_tracks:
-        return [Crop(file, None, track_in_name(file, file.parent.name), file.parent.name) for file in files]
-    return map(Crop, files)
+@dataclass
+class Survey:
+    """A walk down a data set. A model's `classes` help to tell which folders are classes; `notes` say what is left."""
+
+    classes: Sequence[str] = ()
+    notes: list[str] = field(default_factory=list)
+
+    def crops_in(self, path: Path) -> list[Crop]:
+        if not path.exists():
+            raise StickerproofError(f"{path}: no such folder or file")
+        crops = self._folder(Folder(path)) if path.is_dir() else read_label_file(path)
+        labelled = [crop for crop in crops if crop.label is not None]
+        if crops and not labelled:
+            raise StickerproofError(f"{path}: has no labels; add a column with the heading 'label'")
+        if not crops:
+            tables = listing(table.name for table in Folder(path).ending(".csv"))
+            hint = f"; to use {tables}, give that file's path" if tables else ""
+            raise StickerproofError(f"{path}: has no images in folders named by class, such as stop/1.png{hint}")
+        if len(labelled) < len(crops):
+            self.notes.append(f"{len(crops) - len(labelled):,} rows without labels were passed over.")
+        return with_tracks(_train_or_test(labelled))
+
+    def _folder(self, folder: Folder) -> list[Crop]:
+        if crops := boxes_in(folder) or tables_in(folder):
+            return crops
+        if parts := self._parts(folder):
+            crops = []
+            for part, split in parts:
+                if not (own := self._folder(part)):
+                    self.notes.append(f"{part.path} has no labels, and was passed over.")
+                crops += [crop if crop.split or not split else replace(crop, split=split) for crop in own]
+        elif folder.children and not self._are_unsorted(folder):
+            crops = [crop for child in folder.children for crop in _class_folder(child)]
+        else:
+            return _loose(folder)
+        return with_names(crops, folder, rename=True)
+
+    def _parts(self, folder: Folder) -> list[tuple[Folder, Split | None]]:
+        """The splits or archives that a folder holds, if it does not hold classes."""
+        children, splits = folder.children, _splits_among(folder.children)
+        if find_names((child.path.name for child in children if child not in splits), self.classes):
+            return []
+        if len(set(splits.values())) > 1:
+            return list(splits.items())
+        nested = [child for child in children if child.children]
+        if splits and len(nested) == len(children) == 2 and _share_names(nested):  # DATA/<class> and TEST/<class>
+            other: Split = "test" if "train" in splits.values() else "train"
+            return [(child, splits.get(child, other)) for child in children]
+        if len(children) == 1:
+            is_wrapper = bool(nested or splits or boxes_in(children[0]) or tables_in(children[0]))
+        elif len(nested) == 1:  # the others are loose images, unless all are classes and one has clips
+            is_wrapper = bool(splits) or any(plain(child.path.name) in GENERIC for child in children)
+        else:
+            is_wrapper = bool(nested) and self._are_archives(folder, nested)
+        return [(child, splits.get(child)) for child in children] if is_wrapper else []
+
+    def _are_archives(self, folder: Folder, nested: list[Folder]) -> bool:
+        """Tell <archive>/<class>/ from <class>/<clip>/."""
+        inner = Counter(grandchild.path.name for child in nested for grandchild in child.children)
+        if all(name.casefold() in SPLITS or name.casefold() in GENERIC for name in inner):
+            return all(any(g.children for g in child.children) or boxes_in(child) for child in nested)
+        if len(nested) < len(folder.children) or any(child.images for child in nested):
+            return False
+        if any(map(CLIP_NAME.fullmatch, inner)) or all(child.path.name.isdecimal() for child in nested):
+            return False
+        if all(ARCHIVE_WORDS.intersection(words_in(child.path.name)) for child in nested):
+            return True
+        if find_names(inner, self.classes):
+            return True
+        are_numbered = len({re.sub(r"\d+", "", name) for name in inner}) == 1
+        if _share_names(nested) and len(inner) > len(nested) and not are_numbered:
+            raise StickerproofError(
+                f"{folder.path}: cannot tell whether the classes are {listing((c.path.name for c in nested), 3)} or "
+                f"{listing(inner, 3)}; give one of those folders, or a CSV file with the columns path and label"
+            )
+        return False
+
+    def _are_unsorted(self, folder: Folder) -> bool:
+        """Whether the only folders are such as `images/`."""
+        names = [child.path.name for child in folder.children]
+        return all(name.casefold() in GENERIC for name in names) and not find_names(names, self.classes)
 
 
-def is_labelled(path: Path) -> bool:
-    """Tell a data set from one image, or a folder of loose ones."""
-    if not path.is_dir():
-        return path.suffix.lower() == ".csv"
-    first = next(find_images(path), None)
-    return (path / "labels.csv").is_file() or (first is not None and Path(first).parent != path)
+def _splits_among(children: list[Folder]) -> dict[Folder, Split]:
+    """The folders that are named for a split. "Train station" and "test track" among other classes are not."""
+    named = {child: split for child in children if (split := split_in(child.path.name))}
+    others = {tuple(word for word in words_in(child.path.name) if word not in SPLITS) for child in named}
+    is_all = len(named) == len(children) and all(child.children for child in named)
+    if is_all or (len(others) == 1 and len(set(named.values())) > 1):
+        return named
+    return {child: split for child, split in named.items() if re.sub(r"\d", "", plain(child.path.name)) in SPLITS}
 
 
-def _official_gtsrb(root: Path, training: Path) -> list[Crop]:
-    tables = sorted(training.glob("Images/*/GT-*.csv"))
-    if not tables:
-        raise StickerproofError(f"{training}: has no Images/<class>/GT-<class>.csv files")
-    records = [record for table in tables for record in read_table(table, "train")]
-    if (labels := root / "GT-final_test.csv").is_file():
-        records += read_table(labels, "test", root / "Final_Test" / "Images")
-    return records
+def _share_names(folders: list[Folder]) -> bool:
+    names = [{plain(child.path.name) for child in folder.children} for folder in folders]
+    return len(set.intersection(*names)) > 1
 
 
-def _class_folders(root: Path, split: Split | None) -> list[Crop]:
-    folders = [entry for entry in sorted(root.iterdir()) if entry.is_dir() and not is_stray(entry.name)]
-    records = [
-        Crop(path, None, track_in_name(path, folder.name), folder.name, split)
-        for folder in folders
-        for path in map(Path, find_images(folder))
-    ]
-    if not records:
-        tables = listing(table.name for table in sorted(root.glob("*.[cC][sS][vV]")))
-        hint = f"; to use {tables}, give that file's path" if tables else ""
-        raise StickerproofError(f"{root}: has no images in folders named by class, such as stop/1.png{hint}")
-    return records
+def _class_folder(folder: Folder) -> list[Crop]:
+    """A class's images at any depth, with the boxes that GTSRB keeps beside them."""
+    label = folder.path.name
+    table = folder.file(f"gt-{label}.csv".casefold())
+    listed = {crop.source: crop for crop in read_table(table, images=folder.path)} if table else {}
+    splits = {inner.name: SPLITS.get(inner.name.casefold()) for inner in folder.folders}  # as in stop/train/1.png
+    depth = len(folder.path.parts)
+    sources = map(Path, find_images(folder.path))
+    return [listed.get(file) or Crop(file, None, None, label, splits.get(file.parts[depth])) for file in sources]
+
+
+def _loose(folder: Folder) -> list[Crop]:
+    """Images that no folder sorts by class, if a table labels them."""
+    inner = folder.children[0] if folder.children else folder
+    if any(name.endswith(".ppm") for name in inner.images[:1]) and (crops := gtsrb_test(inner.path)):
+        return crops
+    tables = folder.ending(".csv")
+    return photos_in(tables[0], must=True) if len(tables) == 1 else []
+
+
+def _train_or_test(crops: list[Crop]) -> list[Crop]:
+    """Validation photos are for testing where no others are, and else for training, as are those of no split."""
+    present = {crop.split for crop in crops}
+    tested = "test" if "test" in present else "val"
+    if len(present) == 1 or tested not in present:
+        return crops
+    sides: dict[Split | None, Split] = {split: "test" if split == tested else "train" for split in present}
+    return [crop if crop.split == sides[crop.split] else replace(crop, split=sides[crop.split]) for crop in crops]

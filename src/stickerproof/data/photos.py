@@ -99,9 +99,10 @@ class Photos:
 def tracks_aside(labels: Tensor, tracks: Tensor, share: float, dice: Dice) -> Tensor:
     """Mark the photos of about `share` of each class's tracks."""
     aside: dict[int, bool] = {}
-    present, counts = labels.unique(return_counts=True)
-    for label in present[counts.argsort(stable=True)]:  # rare classes choose first: tracks can be shared
-        own = tracks[labels == label].unique()
+    counts = labels.unique(return_counts=True)[1]
+    by_class = tracks[labels.argsort(stable=True)].split(counts.tolist())
+    for place in counts.argsort(stable=True).tolist():  # rare classes choose first: tracks can be shared
+        own = by_class[place].unique()
         shuffled = own[dice.permutation(len(own)).cpu()].tolist()
         wanted = min(round(share * len(own)) or int(share >= TEST_SHARE), len(own) - 1)
         wanted -= sum(aside.get(number, False) for number in shuffled)

@@ -1,82 +1,140 @@
-"""Labels from CSV files: GTSRB's, LISA's and a user's own, as spreadsheets save them."""
+"""Labels from CSV files: GTSRB's, GTSDB's, LISA's, a detector's and a user's own, as spreadsheets save them."""
 
 import csv
 import io
-import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
+from stickerproof.data.boxes import MOST_SHARE, numbers_in, to_box, track_id
+from stickerproof.data.class_lists import TITLE_ROWS
+from stickerproof.data.columns import Columns, find_columns
 from stickerproof.data.crops import Crop, Split
-from stickerproof.data.images import Box
-from stickerproof.data.tracks import track_in_name
-from stickerproof.errors import StickerproofError, errors_about
+from stickerproof.data.folders import SPLITS, Folder, home_of, split_in
+from stickerproof.data.images import SUFFIXES, Box, image_size, is_image
+from stickerproof.data.text import heading, read_text
+from stickerproof.errors import StickerproofError
 
-# Headings without case, spaces or punctuation; the first that a file has is used.
-HEADINGS = {
-    "path": ("path", "filepath", "imagepath", "filename", "file", "image"),
-    "label": ("label", "classid", "annotationtag", "class", "classname"),
-    "track": ("track", "trackid", "origintrack"),
-    "split": ("split",),
-    "left": ("x1", "left", "xmin", "roix1", "upperleftcornerx"),
-    "top": ("y1", "top", "ymin", "roiy1", "upperleftcornery"),
-    "right": ("x2", "right", "xmax", "roix2", "lowerrightcornerx"),
-    "bottom": ("y2", "bottom", "ymax", "roiy2", "lowerrightcornery"),
-}
-EDGES = ("left", "top", "right", "bottom")
-SPLITS: dict[str, Split] = {
-    **dict.fromkeys(("train", "training", "val", "valid", "validation"), "train"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
-TITLE_ROWS = 20
+GTSDB = Columns({"path": 0, "label": 5}, (1, 2, 3, 4))  # its gt.txt has no headings
+_IMAGE_NAME = re.compile("|".join(map(re.escape, SUFFIXES)), re.IGNORECASE)
 
 
-def read_table(path: Path, split: Split | None = None, images: Path | None = None) -> list[Crop]:
-    """Read one record a row. Paths are relative to `images`, by default the file's own folder."""
-    with errors_about(path, "cannot read as a UTF-8 CSV file"):
-        text = path.read_text(encoding="utf-8-sig")
-        delimiter, header_line, columns = _find_header(text, path)
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        rows = [(reader.line_num, row) for row in reader if reader.line_num > header_line and "".join(row).strip()]
-    records = []
-    for line, row in rows:
-        cells = {field: row[column].strip() if column < len(row) else "" for field, column in columns.items()}
-        records.append(_record(cells, images or path.parent, split, f"{path}, line {line}"))
-    if not records:
+class NoHeadings(StickerproofError):
+    """The file is not a table of photos."""
+
+
+def read_table(path: Path, split: Split | None = None, images: Path | None = None, guesses: bool = True) -> list[Crop]:
+    """Read one crop a row. Without `guesses`, a table that has confidences gives no labels.
+
+    Paths start from `images`, by default the file's own folder or the one near it that has them.
+    """
+    columns, rows = _read_rows(path)
+    if not rows:
         raise StickerproofError(f"{path}: has headings but no rows")
-    return records
-
-
-def _find_header(text: str, path: Path) -> tuple[str, int, dict[str, int]]:
-    for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        for row in itertools.islice(reader, TITLE_ROWS):
-            names = ["".join(filter(str.isalnum, cell.casefold())) for cell in row]
-            present = {field: [name for name in known if name in names] for field, known in HEADINGS.items()}
-            columns = {field: names.index(found[0]) for field, found in present.items() if found}
-            if {"path", "label"} <= columns.keys():
-                if 0 < len(columns.keys() & EDGES) < 4 or ({"x", "y"} <= set(names) and "left" not in columns):
-                    raise StickerproofError(f"{path}: a box needs the four columns x1, y1, x2 and y2")
-                return delimiter, reader.line_num, columns
-    raise StickerproofError(f"{path}: has no row of headings with both 'path' and 'label'")
-
-
-def _record(cells: dict[str, str], folder: Path, split: Split | None, where: str) -> Crop:
+    cells = {field: [row[place] for row in rows.values()] for field, place in columns.fields.items()}
+    wheres = [f"{path}, line {line}" for line in rows]
+    if columns.marks:
+        cells["label"] = [_marked(row, columns, where) for row, where in zip(rows.values(), wheres, strict=True)]
+    if not any(cells.get("label", ())) or ("score" in cells and not guesses):
+        cells = {field: column for field, column in cells.items() if field not in ("label", "alias")}
+    if "alias" in cells and len(set(zip(cells["label"], cells["alias"], strict=True))) > len(set(cells["label"])):
+        del cells["alias"]  # a name of the photo, not of its class
     for field in ("path", "label"):
-        if not cells[field]:
-            raise StickerproofError(f"{where}: the {field} is empty")
-    if "split" in cells and not (split := SPLITS.get(cells["split"].casefold())):
-        raise StickerproofError(f"{where}: the split is {cells['split']!r}; use train or test")
-    path = folder / cells["path"].replace("\\", "/")
-    track = cells.get("track") or track_in_name(path, cells["label"])
-    return Crop(path, _box([cells.get(edge, "") for edge in EDGES], where), track, cells["label"], split)
+        if "" in cells.get(field, ()):
+            raise StickerproofError(f"{wheres[cells[field].index('')]}: the {field} is empty")
+
+    names, blank = [name.replace("\\", "/") for name in cells["path"]], [None] * len(rows)
+    home = images or home_of(names, _places(path))
+    sources = [home / name for name in names]
+    boxes = _boxes(columns, list(rows.values()), sources, wheres)
+    tracks = map(track_id, cells.get("track", blank), cells.get("video", blank))
+    splits = _splits(cells.get("split", []), wheres) or [split] * len(rows)
+    fields = zip(sources, boxes, tracks, cells.get("label", blank), splits, cells.get("alias", blank), strict=True)
+    return [Crop(source, box, track, label, side, alias=alias) for source, box, track, label, side, alias in fields]
 
 
-def _box(cells: list[str], where: str) -> Box | None:
-    if not any(cells):
-        return None
+def _read_rows(path: Path) -> tuple[Columns, dict[int, list[str]]]:
+    """The columns, and the rows under the headings by their line numbers."""
+    text = read_text(path)
+    delimiter, top, headings, columns = _find_headings(text, path)
+    width = max(*columns.fields.values(), *columns.box, len(headings) - 1) + 1
+    rows = {}
+    for line, row in _rows(text, delimiter, path):
+        if line > top and any(row) and row != headings and not (row[0].startswith("#") and not any(row[1:])):
+            if headings and any(row[width:]) and "label" in columns.fields:
+                raise StickerproofError(f"{path}, line {line}: has more cells than headings; quote any {delimiter!r}")
+            rows[line] = row + [""] * (width - len(row))
+    if columns.marks:  # Roboflow lists photos of no class too
+        marks = tuple(mark for mark in columns.marks if mark[1] != "Unlabeled")
+        columns = replace(columns, marks=marks)
+        rows = {line: row for line, row in rows.items() if any(row[place].strip("0.") for place, _ in marks)}
+    return columns, rows
+
+
+def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    line = 1
     try:
-        left, top, right, bottom = (round(float(cell.replace(",", "."))) for cell in cells)
-    except (ValueError, OverflowError):
-        raise StickerproofError(f"{where}: the box {cells} is not four numbers") from None
-    if right - left < 2 or bottom - top < 2:
-        raise StickerproofError(f"{where}: the box {cells} must be x1, y1, x2, y2 in pixels")
-    return left, top, right, bottom
+        for row in reader:
+            if reader.line_num > line and any(_IMAGE_NAME.search(cell.partition("\n")[2]) for cell in row):
+                raise csv.Error
+            yield line, [cell.strip() for cell in row]
+            line = reader.line_num + 1
+    except csv.Error:
+        raise StickerproofError(f"{path}, line {line}: a quote opens and swallows the next rows; remove it") from None
+
+
+def _find_headings(text: str, path: Path) -> tuple[str, int, list[str], Columns]:
+    lines = [line[:100_000] for line in text.split("\n", TITLE_ROWS)[:TITLE_ROWS]]
+    candidates: list[tuple[str, int, list[str], Columns]] = []
+    for number, line in enumerate(lines, 1):
+        for delimiter in ",;\t|":
+            row = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+            if any(map(is_image, row)) and len(row) > 1 and not candidates:
+                if is_image(row[0]) and len(list(filter(None, row))) == 6 and path.stem.casefold().startswith("gt"):
+                    return delimiter, number - 1, [], GTSDB
+            elif not any(map(is_image, row)) and (columns := find_columns(row, path)):
+                candidates.append((delimiter, number, row, columns))
+    if not candidates:
+        raise NoHeadings(
+            f"{path}: has no row of headings; add a first line that names the columns: 'path' and 'label', "
+            "'x1', 'y1', 'x2' and 'y2' for a box, and anything for the others"
+        )
+    # A title can hold the word "image" too.
+    return max(candidates, key=lambda found: len(found[3].fields) + len(found[3].box) + len(found[3].marks))
+
+
+def _places(table: Path) -> list[Path]:
+    home, split = table.parent, split_in(table.stem)
+    near = sorted(Folder(home).folders[:50], key=lambda folder: split_in(folder.name) != split)
+    return [home, *near, *(folder / "images" for folder in near), home / "..", home / "../images"]
+
+
+def _marked(row: list[str], columns: Columns, where: str) -> str:
+    marked = [name for place, name in columns.marks if row[place].strip("0.")]
+    if len(marked) > 1:
+        raise StickerproofError(f"{where}: marks both {marked[0]} and {marked[1]}; a photo must have one class")
+    return marked[0]
+
+
+def _splits(cells: list[str], wheres: list[str]) -> list[Split | None]:
+    known = {cell: SPLITS.get(heading(cell)) for cell in set(cells)}
+    if not any(known.values()):
+        return []
+    if None in known.values():
+        row = next(row for row, cell in enumerate(cells) if not known[cell])
+        raise StickerproofError(f"{wheres[row]}: the split is {cells[row]!r}; use train, val or test")
+    return [known[cell] for cell in cells]
+
+
+def _boxes(columns: Columns, rows: list[list[str]], sources: list[Path], wheres: list[str]) -> list[Box | None]:
+    cells = ([row[place] for place in columns.box] for row in rows)
+    numbers = [numbers_in(own, where) if any(own) else [] for own, where in zip(cells, wheres, strict=True)]
+    are_shares = all(number <= MOST_SHARE for own in numbers for number in own)
+    size_of = cache(image_size)
+    return [
+        to_box(own, columns.form, where, size_of(source) if are_shares else (1, 1)) if own else None
+        for own, source, where in zip(numbers, sources, wheres, strict=True)
+    ]

@@ -7,16 +7,17 @@ import numpy as np
 import torch
 
 from stickerproof.compute import Dice
-from stickerproof.data.class_names import find_labels
 from stickerproof.data.crops import WHOLE, Crop, MarginLike, parse_margin
 from stickerproof.data.faces import SMALLEST_FILL
+from stickerproof.data.labels import find_labels
 from stickerproof.data.readers import read_each
 from stickerproof.errors import StickerproofError
 from stickerproof.models.classifier import Classifier
 
 MARGINS = (0.0, WHOLE, 0.1, 0.25)  # of two that give the same pixels, the earlier is taken
 PHOTOS, FEWEST_PHOTOS = 300, 48  # to try them on; a slow defence gets the fewest
-CLEAR = 2.5  # standard errors by which a margin must beat the box
+CHANGE = 0.1  # in the true class's probability, that makes a photo a win or a loss for a margin
+CLEAR = 2.0  # standard errors of a sign test, by which wins must lead
 WORTHWHILE = 0.02  # in the mean probability of the true class
 
 
@@ -26,7 +27,7 @@ def choose_margin(model: Classifier, crops: Sequence[Crop], asked: MarginLike | 
         return parse_margin(asked), ", as asked"
     if model.margin is not None:
         return model.margin, ", as when the model was fitted"
-    known = find_labels((crop.label for crop in crops if crop.label), model.classes)
+    known = find_labels(crops, model.classes).indices
     labelled = [crop for crop in crops if crop.box and crop.label in known]
     count = max(FEWEST_PHOTOS, PHOTOS // model.passes)
     sample = [labelled[row] for row in Dice().permutation(len(labelled))[:count].tolist()]
@@ -34,8 +35,9 @@ def choose_margin(model: Classifier, crops: Sequence[Crop], asked: MarginLike | 
     if len(right) < 2:
         return 0.0, "; with no labels to try on, give --margin if the model expects looser crops"
     gains = chances - chances[:, :1]
-    needed = (CLEAR * gains.std(0) / len(gains) ** 0.5).clamp(min=WORTHWHILE)
-    clear = (gains.mean(0) > needed) & (right.mean(0) >= right[:, 0].mean())
+    wins, losses = (gains > CHANGE).sum(0), (gains < -CHANGE).sum(0)
+    clear = (wins - losses > CLEAR * (wins + losses).sqrt()) & (gains.mean(0) > WORTHWHILE)
+    clear &= right.mean(0) >= right[:, 0].mean()
     if not clear.any():
         return 0.0, "; the model does no better with looser crops"
     # In a file that is little more than its box, a wide margin is the whole image in all but name.
