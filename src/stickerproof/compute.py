@@ -38,9 +38,9 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
 
 
 @contextmanager
-def fast_math() -> Iterator[None]:
+def fast_math(enabled: bool = True) -> Iterator[None]:
     """Let networks compute in bfloat16 where the hardware has it. For searching and training, never for answers."""
-    token = _fast.set(True)
+    token = _fast.set(enabled)
     try:
         yield
     finally:
@@ -49,10 +49,27 @@ def fast_math() -> Iterator[None]:
 
 def precision(device: torch.device) -> AbstractContextManager[object]:
     """The context for a network's own layers; geometry and light always stay in float32."""
-    if torch.compiler.is_exporting() or not _fast.get():
+    if torch.compiler.is_exporting():
         return nullcontext()
+    if not _fast.get():
+        return _without_tf32() if device.type == "cuda" else nullcontext()
     is_native = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
     return torch.autocast(device.type, torch.bfloat16) if is_native and device.type != "mps" else nullcontext()
+
+
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    """CUDA may round a float32 layer's inputs to 10 bits, and cuDNN does so by default."""
+    backends: Any = torch.backends
+    kinds = backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul
+    rounding = [kind for kind in kinds if kind.fp32_precision == "tf32"]
+    for kind in rounding:
+        kind.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        for kind in rounding:
+            kind.fp32_precision = "tf32"
 
 
 def chunk_size(size: tuple[int, ...], device: torch.device, copies: int = 1) -> int:

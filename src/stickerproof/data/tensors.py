@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from stickerproof.compute import constant
 from stickerproof.data.images import Size, encode_png
 
 
@@ -41,7 +42,27 @@ def resize(images: Tensor, size: Size) -> Tensor:
     """Resize as Pillow's bilinear filter does."""
     if images.shape[-2:] == size:
         return images
+    # Apple's GPUs have no backward pass for the built-in filter, and ONNX runtimes differ on it.
+    if images.is_mps or torch.compiler.is_exporting():
+        return resize_by_matrices(images, size)
     return F.interpolate(images, size, mode="bilinear", antialias=True)
+
+
+def resize_by_matrices(images: Tensor, size: Size) -> Tensor:
+    """The same filter as two matrix products, one across and one down."""
+    down, across = (
+        _triangle_filter(int(old), new, images.device).to(images.dtype)
+        for old, new in zip(images.shape[-2:], size, strict=True)
+    )
+    return ((images @ across).mT @ down).mT
+
+
+@constant
+def _triangle_filter(old: int, new: int, device: torch.device) -> Tensor:
+    """How much of each old pixel goes into each new one, (old, new)."""
+    distances = np.abs(np.arange(old)[:, None] + 0.5 - (np.arange(new) + 0.5) * old / new)
+    weights = np.maximum(1 - distances / max(old / new, 1), 0)
+    return torch.from_numpy((weights / weights.sum(0)).astype(np.float32)).to(device)
 
 
 def luminance(images: Tensor) -> Tensor:

@@ -1,18 +1,22 @@
 """A plain network, with its input conventions, as a `Classifier`."""
 
+import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
-from stickerproof.compute import Dice, precision
+from stickerproof.compute import fast_math, precision
 from stickerproof.data.class_names import check_classes
 from stickerproof.data.images import Size
 from stickerproof.data.tensors import luminance
 from stickerproof.errors import StickerproofError, UsageError, errors_about
 from stickerproof.models.architectures import channels_last
 from stickerproof.models.classifier import Classifier
+from stickerproof.models.decision import NEVER
+from stickerproof.models.modules import evaluating, in_float32, probe_images, set_to_evaluate, works_in_batches
 
 MAX_SIDE = 2048
 
@@ -44,7 +48,11 @@ class Conventions:
 
 
 class Network(Classifier):
-    """Wraps a module that returns logits or probabilities. It is tried here, to learn which."""
+    """Wraps a module that returns logits or probabilities.
+
+    It is tried here, to learn which, and whether an image's answer depends on its batch, as under dynamic
+    quantisation. Such a module is shown one image at a time: no certificate would hold otherwise.
+    """
 
     exportable = True
 
@@ -59,25 +67,32 @@ class Network(Classifier):
         if not all(4 <= side <= MAX_SIDE for side in size):
             raise UsageError(f"{origin}: the input size must be 4 to {MAX_SIDE} pixels each way, not {size}")
         super().__init__(classes or [], size)
-        self.net = net
-        self.conventions = conventions or Conventions()
+        self.net, self.training = set_to_evaluate(in_float32(net)), False
+        self.layers = list(self.net.modules())
+        self.conventions, self.name = conventions or Conventions(), str(origin)
         self.anchor = next(net.parameters(), self.anchor).new_empty(0, dtype=torch.float32)
-        self.eval()
-
-        probe = Dice(0, self.device).uniform(0, 1, 3, 3, *size)
         self.likes_channels_last = False
-        with errors_about(origin, f"cannot run on a {size[0]}x{size[1]} image"), torch.enable_grad():
-            outputs = self._outputs(probe.requires_grad_())
-        if outputs.ndim != 2 or len(outputs) != len(probe) or not outputs.isfinite().all():
+        with errors_about(origin, f"cannot run on a {size[0]}x{size[1]} image"), fast_math(False):
+            self._study(probe_images(size, self.device))
+
+    def _study(self, probe: Tensor) -> None:
+        with torch.enable_grad():
+            first = self._run(probe[:1].clone().requires_grad_())
+        if first.ndim != 2 or len(first) != 1:
             raise StickerproofError(
-                f"{origin}: must give finite scores (batch, classes), but gave {tuple(outputs.shape)}"
+                f"{self.name}: must give scores (batch, classes), but gave {tuple(first.shape)} for one image"
             )
-        self.classes = check_classes(classes or [str(index) for index in range(outputs.shape[1])], origin)
-        if len(self.classes) != outputs.shape[1]:
-            raise StickerproofError(f"{origin}: has {outputs.shape[1]} outputs but {len(self.classes)} class names")
-        self.differentiable = outputs.requires_grad
-        self.gives_probabilities = bool(outputs.min() >= 0 and (outputs.sum(1) - 1).abs().max() < 0.02)
-        self.try_channels_last()
+        self.classes = check_classes(self.classes or [str(index) for index in range(first.shape[1])], self.name)
+        if len(self.classes) != first.shape[1]:
+            raise StickerproofError(f"{self.name}: has {first.shape[1]} outputs but {len(self.classes)} class names")
+        self.differentiable = first.requires_grad
+        with torch.no_grad():
+            alone = torch.cat([first, *map(self._run, probe[1:].split(1))])
+        self.gives_probabilities = bool(alone.min() >= 0 and (alone.sum(1) - 1).abs().max() < 0.02)
+        self.normalize(alone, probe)
+        self.one_at_a_time = not works_in_batches(
+            lambda images: self._logits(self._run(images)), probe, self._logits(alone)
+        )
 
     @torch.no_grad()
     def try_channels_last(self, weights: Iterable[Tensor] = ()) -> None:
@@ -87,24 +102,53 @@ class Network(Classifier):
             weight.data = channels_last(values)
         self.likes_channels_last = True
         try:
-            self._outputs(self.anchor.new_zeros(1, 3, *self.size))
+            self._run(self.anchor.new_zeros(1, 3, *self.size))
         except Exception:
             self.likes_channels_last = False
             for weight, values in filters:
                 weight.data = values
 
     def scores(self, images: Tensor) -> Tensor:
-        return self.normalize(self._outputs(images))
+        if not self.one_at_a_time:
+            return self.normalize(self._run(images), images)
+        if torch.compiler.is_exporting():
+            raise StickerproofError(
+                f"{self.name}: answers rightly only one image at a time, which cannot be traced; "
+                "convert it to ONNX with a batch of 1, and give that file"
+            )
+        return self.normalize(torch.cat([self._run(image) for image in images.split(1)]), images)
 
-    def normalize(self, outputs: Tensor) -> Tensor:
-        """Turn the network's outputs into log-probabilities."""
-        if self.gives_probabilities:
-            outputs = outputs.clamp(min=torch.finfo(torch.float32).tiny).log()
-        return outputs.log_softmax(1)
+    def normalize(self, outputs: Tensor, images: Tensor) -> Tensor:
+        """Turn the network's outputs for `images` into log-probabilities, or say that they are no answer."""
+        return checked(self._logits(outputs).log_softmax(1), images, self.name)
 
-    def _outputs(self, images: Tensor) -> Tensor:
+    def _logits(self, outputs: Tensor) -> Tensor:
+        return outputs.clamp(min=torch.finfo(torch.float32).tiny).log() if self.gives_probabilities else outputs
+
+    def _run(self, images: Tensor) -> Tensor:
         images = self.conventions.apply(images)
-        with precision(images.device):
+        with precision(images.device), evaluating(self.layers):
             outputs = self.net(channels_last(images) if self.likes_channels_last else images.contiguous())
         logits: Tensor = getattr(outputs, "logits", outputs)
-        return logits.float()
+        return logits.float()[None] if logits.ndim == 1 else logits.float()  # `squeeze` drops a batch of one
+
+
+def checked(values: Tensor, images: Tensor, name: str) -> Tensor:
+    """Refuse what model `name` gave for `images` if it holds NaN or +inf. A class ruled out by -inf gets `NEVER`."""
+    if torch.compiler.is_exporting() or math.isfinite(values.detach().sum()):
+        return values
+    if not images.isfinite().all():
+        raise StickerproofError(f"{name}: was given images that hold NaN or infinity")
+    if not (values < math.inf).all():
+        raise StickerproofError(f"{name}: gave NaN or infinity for an image, which is no answer; check the model")
+    return values.nan_to_num(neginf=NEVER)
+
+
+def number_repeats(names: Sequence[str]) -> list[str]:
+    """Tell equal names apart by their outputs. ImageNet has two cranes: a bird and a machine.
+
+    >>> number_repeats(["crane", "stop", "crane"])
+    ['crane (0)', 'stop', 'crane (2)']
+    """
+    counts = Counter(names)
+    return [name if counts[name] == 1 else f"{name} ({index})" for index, name in enumerate(names)]

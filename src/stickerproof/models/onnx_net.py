@@ -1,17 +1,19 @@
-"""ONNX files, as Keras and PyTorch export them, run by ONNX Runtime."""
+"""ONNX graphs, as Keras and PyTorch export them, run by ONNX Runtime."""
 
-import json
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import onnx
 import onnxruntime
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from stickerproof.data.images import Size
 from stickerproof.errors import StickerproofError, errors_about
+from stickerproof.models.onnx_metadata import read_metadata
 
 INPUT_TYPES: dict[int, torch.dtype] = {
     onnx.TensorProto.FLOAT: torch.float32,
@@ -19,14 +21,20 @@ INPUT_TYPES: dict[int, torch.dtype] = {
     onnx.TensorProto.DOUBLE: torch.float64,
     onnx.TensorProto.UINT8: torch.uint8,
 }
+PLACEHOLDER_DOMAIN = "stickerproof"
 
 
 class OnnxNet(nn.Module):
-    """Takes (batch, channels, height, width) floats, whatever the file's own layout, type and batch size."""
+    """Takes (batch, channels, height, width) floats, whatever the file's own layout, type and batch size.
 
-    def __init__(self, graph: onnx.ModelProto, origin: object) -> None:
+    `outputs` names those that are wanted, the scores first.
+    """
+
+    def __init__(self, graph: onnx.ModelProto, outputs: Sequence[str], origin: object) -> None:
         super().__init__()
-        self.graph, self.origin = graph, origin
+        self.graph, self.outputs, self.origin = graph, list(outputs), origin
+        self.track_bonus = read_metadata(graph, origin).track_bonus
+        self.key = uuid4().hex  # by which an export finds this graph again
         weights = {tensor.name for tensor in graph.graph.initializer}
         inputs = [value for value in graph.graph.input if value.name not in weights]
         if len(inputs) != 1:
@@ -37,25 +45,17 @@ class OnnxNet(nn.Module):
             raise StickerproofError(
                 f"{origin}: its input {shape} is not a float or uint8 batch of grey or colour images"
             )
-        self.input_type = INPUT_TYPES[tensor.elem_type]
+        self.element_type, self.input_type = tensor.elem_type, INPUT_TYPES[tensor.elem_type]
         self.channels_last = shape[1] not in (1, 3)
         self.batch, self.channels, height, width = (
             shape[axis] for axis in ((0, 3, 1, 2) if self.channels_last else range(4))
         )
         self.size: Size | None = (height, width) if height and width else None
-        self.output_name = _expose_logits(graph.graph)
         with errors_about(origin, "ONNX Runtime cannot load it"):
             self.session = start_session(graph.SerializeToString())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return OnnxNet, (self.graph, self.origin)
-
-    @property
-    def classes(self) -> list[str] | None:
-        """The names that `export` stored in the file, if any."""
-        stored = {entry.key: entry.value for entry in self.graph.metadata_props}.get("classes")
-        with errors_about(self.origin, "its 'classes' metadata is not a JSON list"):
-            return [str(name) for name in json.loads(stored)] if stored else None
+        return OnnxNet, (self.graph, self.outputs, self.origin)
 
     def adapt(self, images: Tensor) -> Tensor:
         """Give images the file's layout and type."""
@@ -63,17 +63,41 @@ class OnnxNet(nn.Module):
         return (pixels.movedim(1, 3) if self.channels_last else pixels).to(self.input_type)
 
     def forward(self, images: Tensor) -> Tensor:
-        pixels = self.adapt(images.detach()).cpu()
-        step = self.batch or max(1, len(pixels))
-        padded = torch.cat([pixels, pixels.new_zeros(-len(pixels) % step, *pixels.shape[1:])]).contiguous().numpy()
-        feeds = ({self.input_name: padded[start : start + step]} for start in range(0, len(padded), step))
-        outputs = np.concatenate([self.session.run([self.output_name], feed)[0] for feed in feeds])
-        return torch.from_numpy(outputs[: len(pixels)]).flatten(1).to(images.device, torch.float32)
+        return self.run(images)[0]
 
+    def run(self, images: Tensor, one_at_a_time: bool = False) -> Sequence[Tensor]:
+        """Each of `outputs`, as float32 (batch, any)."""
+        pixels = self.adapt(images.detach())
+        if torch.compiler.is_exporting():
+            return self._placeholder(pixels, one_at_a_time)
+        given, step = pixels.cpu().contiguous().numpy(), 1 if one_at_a_time else self.batch or max(1, len(pixels))
+        with errors_about(self.origin, "ONNX Runtime cannot run it"):
+            parts = [self._run_once(given[start : start + step]) for start in range(0, len(given), step)]
+        parts = parts or [[values[:0] for values in self._run_blank(given.shape[1:])]]
+        joined = (np.concatenate(values) for values in zip(*parts, strict=True))
+        return [torch.from_numpy(values).to(images.device, torch.float32) for values in joined]
 
-def read_onnx(path: Path) -> OnnxNet:
-    with errors_about(path, "cannot read the ONNX file"):
-        return OnnxNet(onnx.load(path, format="protobuf"), path)
+    def _run_once(self, pixels: NDArray[Any]) -> list[NDArray[Any]]:
+        # A fixed batch is filled with copies, which change no statistic of a lone image.
+        filled = pixels if len(pixels) >= self.batch else np.resize(pixels, (self.batch, *pixels.shape[1:]))
+        outputs = self.session.run(self.outputs, {self.input_name: filled})
+        return [values.reshape(len(filled), -1)[: len(pixels)] for values in outputs]
+
+    def _run_blank(self, shape: Sequence[int]) -> list[NDArray[Any]]:
+        return self._run_once(np.zeros((1, *shape), onnx.helper.tensor_dtype_to_np_dtype(self.element_type)))
+
+    def _placeholder(self, pixels: Tensor, one_at_a_time: bool) -> Sequence[Tensor]:
+        """A node that stands for this graph in a trace, until `store.splice` puts the graph there."""
+        shape = [int(side) for side in pixels.shape[1:]]
+        shapes = [(pixels.shape[0], values.shape[1]) for values in self._run_blank(shape)]
+        return torch.onnx.ops.symbolic_multi_out(
+            f"{PLACEHOLDER_DOMAIN}::Graph",
+            [pixels],
+            {"key": self.key, "shape": shape, "one_at_a_time": int(one_at_a_time)},
+            dtypes=[torch.float32] * len(shapes),
+            shapes=shapes,
+            version=1,
+        )
 
 
 def start_session(model: bytes) -> onnxruntime.InferenceSession:
@@ -82,17 +106,3 @@ def start_session(model: bytes) -> onnxruntime.InferenceSession:
     options.log_severity_level = 4  # failures reach the caller as exceptions
     options.add_session_config_entry("session.force_spinning_stop", "1")  # PyTorch needs the cores between calls
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-
-
-def _expose_logits(graph: onnx.GraphProto) -> str:
-    """Drop a final softmax: its rounding to 0 and 1 would hide an attack's progress. Return the output's name."""
-    makers = {name: node for node in graph.node for name in node.output}
-    floats = [value for value in graph.output if value.type.tensor_type.elem_type in INPUT_TYPES]
-    name: str = (floats or graph.output)[0].name
-    last = makers.get(name)
-    while last is not None and last.op_type == "Identity":
-        last = makers.get(last.input[0])
-    if last is not None and last.op_type == "Softmax":
-        last.op_type = "Identity"
-        del last.attribute[:]
-    return name

@@ -1,121 +1,69 @@
 """A classifier, with its defence, as one ONNX file that is checked against the original."""
 
-import json
+import io
 import logging
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
 
 import onnx
-import onnx.compose
-import onnx.version_converter
 import torch
 from torch import Tensor, nn
 
-from stickerproof.compute import in_chunks
-from stickerproof.defenses.replaced import Replaced
-from stickerproof.defenses.restored import Restored
-from stickerproof.defenses.voting import Voting
+from stickerproof.compute import chunk_size
 from stickerproof.errors import StickerproofError, errors_about
 from stickerproof.models.classifier import Classifier
-from stickerproof.models.network import Network
-from stickerproof.models.onnx_net import OnnxNet, start_session
-from stickerproof.redesign.window_net import WindowNet
+from stickerproof.models.decision import Decision, lead_of
+from stickerproof.models.modules import evaluating
+from stickerproof.models.onnx_metadata import Metadata, write_metadata
+from stickerproof.models.onnx_net import start_session
+from stickerproof.store.splice import splice
 
 OPSET = 18
-FLOAT = onnx.TensorProto.FLOAT
-TOLERANCE = 0.02  # in probability
+TOLERANCE = 0.02  # in probability, and in the units of each other output
+COPIES = 32  # ONNX Runtime may take this many times PyTorch's memory, since a graph cannot skip work
 
 
 def to_onnx(model: Classifier, samples: Tensor) -> bytes:
-    """The file takes `images`, float (batch, 3, height, width) RGB in [0, 1], and gives `scores`, log-probabilities."""
-    model = model.model if isinstance(model, Replaced) else model
-    inner = model.model if isinstance(model, Restored) else model
-    if not (isinstance(inner, Network) or (isinstance(inner, Voting) and isinstance(inner.voters, WindowNet))):
+    """The file takes `images`, float (batch, 3, height, width) RGB in [0, 1], and gives the model's `Decision`."""
+    if not model.exportable:
         raise StickerproofError(
-            "this defence cannot be exported: only a classifier, a classifier with its restorer, and "
+            "this defence cannot be exported: only a classifier, a classifier with what harden made for it, and "
             "a model from design can"
         )
     images = model.prepare(samples)
+    wanted = model.decide_all(images).map(Tensor.cpu)
     with errors_about("export", "ONNX cannot express this model"):
-        if isinstance(inner, Network) and isinstance(inner.net, OnnxNet):
-            front = model.restorer if isinstance(model, Restored) else nn.Identity()
-            graph = _around(inner, inner.net, front, images)
-        else:
-            graph = _trace(model, model.scores, images, "images", "scores")
-        onnx.helper.set_model_props(graph, {"classes": json.dumps(model.classes), "stickerproof": '{"version": 1}'})
+        graph = splice(_trace(model, images[:3], list(_outputs(wanted))), model)
+        write_metadata(graph, Metadata(True, model.classes, wanted.track_bonus, model.margin))
         exported: bytes = graph.SerializeToString()
-        _check(exported, model, images)
+        _check(exported, wanted, images.cpu())
     return exported
 
 
-def _around(network: Network, net: OnnxNet, front: nn.Module, images: Tensor) -> onnx.ModelProto:
-    """Splice a user's own graph between our input and output steps."""
-
-    def feed(images: Tensor) -> Tensor:
-        return net.adapt(network.conventions.apply(front(images))) * 1  # a graph cannot be empty
-
-    before = _trace(front, feed, images, "images", "fed")
-    outputs = net(network.conventions.apply(images[:3]))
-    after = _trace(nn.Identity(), network.normalize, outputs, "raw", "scores")
-    opset = max(OPSET, *(entry.version for entry in net.graph.opset_import if not entry.domain))
-    first, own, last = (onnx.version_converter.convert_version(part, opset) for part in (before, net.graph, after))
-    own = _with_free_batch(onnx.compose.add_prefix(own, "model/"), net, outputs.shape[1])
-    for part in (first, own, last):
-        part.ir_version = max(before.ir_version, net.graph.ir_version)
-    joined = onnx.compose.merge_models(first, own, [("fed", "model.input")])
-    last = onnx.compose.add_prefix(last, "end/", rename_outputs=False)
-    return onnx.compose.merge_models(joined, last, [("model.output", "end/raw")])
+def _outputs(decision: Decision) -> dict[str, Tensor]:
+    """The file's outputs, in their order."""
+    trusted = decision.trusted
+    return {"scores": decision.scores} | ({} if trusted is None else {"trusted": trusted}) | decision.tensors()
 
 
-def _with_free_batch(model: onnx.ModelProto, net: OnnxNet, classes: int) -> onnx.ModelProto:
-    """Make the graph take `model.input` of any batch size and give `model.output`, float (batch, classes)."""
-    node, value, graph = onnx.helper.make_node, onnx.helper.make_tensor_value_info, model.graph
-    takes, gives = f"model/{net.input_name}", f"model/{net.output_name}"
-    dtype = next(given for given in graph.input if given.name == takes).type.tensor_type.elem_type
-    if net.batch:  # scan over the images, filling the graph's fixed batch with copies of each
-        body = [
-            node("Constant", [], ["model.shape"], value_ints=[net.batch, 1, 1, 1]),
-            node("Expand", ["model.image", "model.shape"], [takes]),
-            *graph.node,
-            node("Constant", [], ["model.first"], value_int=0),
-            node("Gather", [gives, "model.first"], ["model.row"]),
-            node("Cast", ["model.row"], ["model.scores"], to=FLOAT),
-        ]
-        step = onnx.helper.make_graph(
-            body, "one image", [value("model.image", dtype, None)], [value("model.scores", FLOAT, None)]
-        )
-        nodes = [node("Scan", ["model.input"], ["model.floats"], body=step, num_scan_inputs=1)]
-    else:
-        nodes = [
-            node("Identity", ["model.input"], [takes]),
-            *graph.node,
-            node("Cast", [gives], ["model.floats"], to=FLOAT),
-        ]
-    nodes.append(node("Flatten", ["model.floats"], ["model.output"]))
-    ends = [value("model.input", dtype, [None] * 4)], [value("model.output", FLOAT, [None, classes])]
-    whole = onnx.helper.make_graph(nodes, "model", *ends, graph.initializer)
-    return onnx.helper.make_model(whole, opset_imports=model.opset_import, functions=model.functions)
-
-
-class _Calling(nn.Module):
-    def __init__(self, owner: nn.Module, function: Callable[[Tensor], Tensor]) -> None:
+class _Judging(nn.Module):
+    def __init__(self, model: Classifier) -> None:
         super().__init__()
-        self.owner, self.function = owner, function
+        self.model = model
 
-    def forward(self, values: Tensor) -> Tensor:
-        return self.function(values)
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        return tuple(_outputs(self.model.judge(images)).values())
 
 
-def _trace(
-    owner: nn.Module, function: Callable[[Tensor], Tensor], example: Tensor, takes: str, gives: str
-) -> onnx.ModelProto:
-    with _quiet(), torch.no_grad():
+def _trace(model: Classifier, example: Tensor, outputs: list[str]) -> onnx.ModelProto:
+    judging = _Judging(model)
+    with _quiet(), torch.no_grad(), evaluating(list(judging.modules())):
         program = torch.onnx.export(
-            _Calling(owner, function).eval(),
-            (example[:3].contiguous(),),
-            input_names=[takes],
-            output_names=[gives],
+            judging,
+            (example.contiguous(),),
+            input_names=["images"],
+            output_names=outputs,
             dynamic_shapes=[{0: "batch"}],
             opset_version=OPSET,
             verbose=False,
@@ -129,25 +77,39 @@ def _trace(
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The exporter warns about its own internals."""
+    """The exporter warns about its own internals, and buries the cause of a failure under pages of advice."""
     before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
+    logging.disable(logging.CRITICAL)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
             yield
+    except torch.onnx.OnnxExporterError as error:
+        raise error.__cause__ or error from None
     finally:
         logging.disable(before)
 
 
-@torch.no_grad()
-def _check(exported: bytes, model: Classifier, images: Tensor) -> None:
+def _check(exported: bytes, wanted: Decision, images: Tensor) -> None:
+    """Run the file on one image alone and on the rest in batches, and compare every output."""
     session = start_session(exported)
+    chunks = images[:1], *images[1:].split(chunk_size(images.shape, images.device, COPIES))
+    runs = [session.run(None, {"images": chunk.contiguous().numpy()}) for chunk in chunks]
+    given = {
+        output.name: torch.cat([torch.from_numpy(values) for values in parts])
+        for output, parts in zip(session.get_outputs(), zip(*runs, strict=True), strict=True)
+    }
+    trusted, decision = given.pop("trusted", None), Decision(**given)  # type: ignore[arg-type]
+    chances = wanted.scores.exp()
+    agrees = {name: _close(given[name], values) for name, values in wanted.tensors().items()}
+    agrees["scores"] = _close(decision.scores.exp(), chances, 0)
+    agrees["labels"] = bool(lead_of(chances, decision.labels).min() > -TOLERANCE / 10)
+    agrees["trusted"] = trusted is None or (decision.trusted is not None and trusted.equal(decision.trusted))
+    if differing := [name for name, is_same in agrees.items() if not is_same]:
+        raise StickerproofError(
+            f"export: the ONNX file does not answer as the original does ({', '.join(differing)}), "
+            "so it was not written"
+        )
 
-    def run(chunk: Tensor) -> Tensor:
-        return torch.from_numpy(session.run(None, {"images": chunk.contiguous().cpu().numpy()})[0])
 
-    wanted = in_chunks(model, images).cpu().exp()
-    given = torch.cat([run(images[:1]), in_chunks(run, images[1:], copies=32)]).exp()
-    shortfall = wanted.amax(1) - wanted.gather(1, given.argmax(1, keepdim=True))[:, 0]
-    if not ((given - wanted).abs().max() < TOLERANCE and shortfall.max() < TOLERANCE / 10):
-        raise StickerproofError("export: the ONNX file does not answer as the original does, so it was not written")
+def _close(given: Tensor, wanted: Tensor, share: float = TOLERANCE / 10) -> bool:
+    return given.shape == wanted.shape and torch.allclose(given, wanted, rtol=share, atol=TOLERANCE)

@@ -1,14 +1,14 @@
 """Open a user's model, in whichever form it comes."""
 
-import pickle
+import os
 import shlex
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypedDict, Unpack
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from stickerproof.compute import pick_device
 from stickerproof.data.class_names import read_classes
@@ -18,10 +18,12 @@ from stickerproof.files import PathLike
 from stickerproof.models.architectures import LisaCNN
 from stickerproof.models.classifier import Classifier
 from stickerproof.models.hub import load_from_hub
-from stickerproof.models.network import Conventions, Network
+from stickerproof.models.modules import in_float32
+from stickerproof.models.network import Conventions, Network, number_repeats
 from stickerproof.plugins import import_callable, names_code
 from stickerproof.store.container import read_contents
 from stickerproof.store.formats import classifier_from, with_weights
+from stickerproof.store.weights import read_weights, refuse_program
 
 ModelLike: TypeAlias = PathLike | nn.Module
 
@@ -32,70 +34,111 @@ CHOICES = (
 )
 
 
-def load(
-    model: ModelLike,
-    *,
-    weights: PathLike | None = None,
-    classes: PathLike | Sequence[str] | None = None,
-    size: int | Size | None = None,
-    input_range: Sequence[float] | None = None,
-    bgr: bool | None = None,
-    mean: Sequence[float] | None = None,
-    std: Sequence[float] | None = None,
-    device: str | torch.device | None = None,
-) -> Classifier:
+class ModelSettings(TypedDict, total=False):
+    """The keywords of `load`. `scores` names the output of an ONNX file that holds them."""
+
+    weights: PathLike | None
+    classes: PathLike | Sequence[str] | None
+    size: int | Size | None
+    input_range: Sequence[float] | None
+    bgr: bool | None
+    mean: Sequence[float] | None
+    std: Sequence[float] | None
+    scores: str | None
+    device: str | torch.device | None
+
+
+@dataclass(frozen=True)
+class _Changes:
+    """What the user gave in place of the model's own. `conventions` holds fields of `Conventions`."""
+
+    classes: Sequence[str] | None
+    size: Size | None
+    conventions: Mapping[str, Any]
+
+    def __bool__(self) -> bool:
+        return bool(self.classes or self.size or self.conventions)
+
+
+def load(model: ModelLike, **settings: Unpack[ModelSettings]) -> Classifier:
     """Open a model as a `Classifier`. Settings that are given replace those that the model brings.
 
     The network is fed `(x - mean) / std`, where x is the image scaled to `input_range`. A module stays on
     its device, and a file goes to the CPU, unless `device` says otherwise (`auto`: CUDA when present).
     """
-    given: dict[str, Any] = {"input_range": input_range, "bgr": bgr or None, "mean": mean, "std": std}
-    given = {name: value for name, value in given.items() if value is not None}
-    size = (size, size) if isinstance(size, int) else size and (size[0], size[1])
-    files = {"weights": weights, "classes": classes if isinstance(classes, str | Path) else None}
-    if isinstance(classes, str | Path):
-        classes = read_classes(Path(classes))
-    assert classes is None or isinstance(classes, Sequence)
-    origin = weights or ("the model" if isinstance(model, nn.Module) else model)
+    if unknown := sorted(settings.keys() - ModelSettings.__optional_keys__):
+        raise TypeError(f"load() got an unexpected keyword argument {unknown[0]!r}")
+    weights, scores, device = settings.get("weights"), settings.get("scores"), settings.get("device")
+    changes, is_named = _changes(settings), not isinstance(model, nn.Module)
+    origin = weights or (model if is_named else "the model")
 
-    if not isinstance(model, nn.Module) and str(model).lower().endswith(".onnx") and not weights:
-        found: nn.Module = _open_onnx(Path(model), classes, size, given)
-    elif not isinstance(found := _open(model, weights), Classifier):
-        names = classes or (_classes_beside(Path(weights)) if weights else None)
-        found = Network(found, names, size or DEFAULT_SIZE, Conventions(**given), origin)
-    elif isinstance(found, Network) and (given or size or classes):
-        found = Network(
-            found.net, classes or found.classes, size or found.size, replace(found.conventions, **given), origin
-        )
-    elif given or size or classes:
-        raise UsageError(f"{origin}: has its own classes, size and input conventions, which cannot be changed")
-    assert isinstance(found, Classifier)
-    if not isinstance(model, nn.Module):
-        found.file, found.origin = str(weights or model), _command_words(model, {**files, "size": size, **given})
-        if isinstance(found, Network):  # a module that a user passed keeps its weights as they are
-            found.try_channels_last(found.parameters())
-    return found.to(pick_device(device)) if device else found
+    if is_named and str(model).lower().endswith(".onnx") and not weights:
+        classifier = _open_onnx(Path(str(model)), changes, scores)
+    elif scores:
+        raise UsageError(f"--scores names an output of an ONNX file, which {origin} is not")
+    else:
+        classifier = _as_classifier(_open(model, weights), changes, weights, origin)
+    if isinstance(classifier, Network) and classifier is not model:
+        classifier.try_channels_last(classifier.parameters() if is_named else ())  # a user's module keeps its weights
+    if is_named:
+        classifier.file, classifier.origin = str(origin), _command_words(str(model), settings, changes)
+    if classifier.training:
+        classifier.eval()
+    return classifier.to(pick_device(device)) if device else classifier
 
 
-def _command_words(model: PathLike, settings: dict[str, Any]) -> str:
-    words = [str(model)]
-    for name, value in settings.items():
+def _changes(settings: ModelSettings) -> _Changes:
+    classes, size = settings.get("classes"), settings.get("size")
+    given = {name: settings.get(name) for name in ("input_range", "bgr", "mean", "std")}
+    return _Changes(
+        read_classes(Path(classes)) if isinstance(classes, str | os.PathLike) else classes,
+        (size, size) if isinstance(size, int) else size and (size[0], size[1]),
+        {name: value for name, value in given.items() if value is not None and value is not False},
+    )
+
+
+def _command_words(model: str, settings: ModelSettings, changes: _Changes) -> str:
+    texts = {name: settings.get(name) for name in ("weights", "classes", "scores")}
+    texts = {name: value for name, value in texts.items() if isinstance(value, str | os.PathLike)}
+    words = [model]
+    for name, value in {**texts, "size": changes.size, **changes.conventions}.items():
         if value:
             text = ",".join(f"{number:g}" for number in value) if isinstance(value, list | tuple) else str(value)
             words += [f"--{name.replace('_', '-')}", *([] if value is True else [text])]
     return shlex.join(words)
 
 
-def _open_onnx(path: Path, classes: Sequence[str] | None, size: Size | None, given: dict[str, Any]) -> Network:
-    from stickerproof.models.onnx_net import read_onnx  # slow to import
+def _as_classifier(found: nn.Module, changes: _Changes, weights: PathLike | None, origin: object) -> Classifier:
+    if not isinstance(found, Classifier):
+        classes = changes.classes or (_classes_beside(Path(weights)) if weights else None)
+        return Network(found, classes, changes.size or DEFAULT_SIZE, Conventions(**changes.conventions), origin)
+    if not changes:
+        return found
+    if not isinstance(found, Network):
+        raise UsageError(f"{origin}: has its own classes, size and input conventions, which cannot be changed")
+    conventions = replace(found.conventions, **changes.conventions)
+    changed = type(found)(found.net, changes.classes or found.classes, changes.size or found.size, conventions, origin)
+    changed.margin, changed.file = found.margin, found.file
+    return changed
 
-    net = read_onnx(path)
-    if net.size and size and net.size != size:
+
+def _open_onnx(path: Path, changes: _Changes, scores: str | None) -> Classifier:
+    from stickerproof.models.onnx_classifier import OnnxClassifier, open_net, read_graph  # slow to import
+    from stickerproof.models.onnx_metadata import read_metadata
+
+    refuse_program(path)
+    graph = read_graph(path)
+    metadata = read_metadata(graph, path)
+    classes = changes.classes or metadata.classes or _classes_beside(path) or number_repeats(metadata.names or [])
+    net = open_net(graph, metadata, scores, len(classes), path)
+    if net.size and changes.size and net.size != changes.size:
         raise UsageError(f"{path}: takes {net.size[0]}x{net.size[1]} images, not the size given")
-    if not (size := net.size or size):
+    if not (size := net.size or changes.size or metadata.size):
         raise UsageError(f"{path}: takes images of any size; say which it was trained at with --size")
     conventions = Conventions((0, 255 if net.input_type == torch.uint8 else 1), grey=net.channels == 1)
-    return Network(net, classes or net.classes or _classes_beside(path), size, replace(conventions, **given), path)
+    classifier = OnnxClassifier(net, classes, size, replace(conventions, **changes.conventions), path)
+    classifier.margin = metadata.margin
+    return classifier
 
 
 def _open(model: ModelLike, weights: PathLike | None) -> nn.Module:
@@ -103,37 +146,26 @@ def _open(model: ModelLike, weights: PathLike | None) -> nn.Module:
     if name == "lisa-cnn":
         if not weights:
             raise UsageError("lisa-cnn is an architecture; give its weights with --weights FILE")
-        tensors = _read_weights(Path(weights))
+        tensors = read_weights(Path(weights))
         return with_weights(LisaCNN(len(tensors.get("dense.bias", range(18)))), tensors, weights)
     if isinstance(model, nn.Module) or (names_code(name) and not name.startswith("hf:")):
         with errors_about(name, "cannot build the model"):
             built = model if isinstance(model, nn.Module) else import_callable(name)()
         if not isinstance(built, nn.Module):
             raise StickerproofError(f"{name}: must return a torch.nn.Module, not {type(built).__name__}")
-        return with_weights(built, _read_weights(Path(weights)), weights) if weights else built
+        return with_weights(in_float32(built), read_weights(Path(weights)), weights) if weights else built
+    refuse_program(Path(name))
     if weights:
         raise UsageError(f"--weights goes with lisa-cnn or my.module:build, not with {name}")
     if name.startswith("hf:"):
         return load_from_hub(name.removeprefix("hf:"))
     if name == "bundled" or name.lower().endswith(".safetensors"):
         return classifier_from(read_contents(BUNDLED / "classifier.safetensors" if name == "bundled" else name))
+    if name.startswith("timm/"):
+        raise UsageError(f"unknown model {name!r}; for the model of that name on the hub, give hf:{name}")
     raise UsageError(f"unknown model {name!r}; give {CHOICES}")
 
 
 def _classes_beside(path: Path) -> list[str] | None:
     beside = path.with_suffix(".classes.txt")
     return read_classes(beside) if beside.is_file() else None
-
-
-def _read_weights(path: Path) -> dict[str, Tensor]:
-    if path.suffix.lower() == ".safetensors":
-        return read_contents(path).tensors
-    with errors_about(path, "cannot read the weights"):
-        try:
-            saved = torch.load(path, map_location="cpu", weights_only=True)
-        except pickle.UnpicklingError:
-            raise StickerproofError(
-                f"{path}: is not plain weights, and is never run as code; save model.state_dict()"
-            ) from None
-        saved = saved.get("state_dict") or saved.get("model_state_dict") or saved.get("model") or saved
-        return {name.removeprefix("module."): tensor.detach() for name, tensor in saved.items()}

@@ -1,0 +1,53 @@
+"""An ONNX file as a `Classifier`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import onnx
+from torch import Tensor
+
+from stickerproof.errors import errors_about
+from stickerproof.models.decision import Decision
+from stickerproof.models.network import Network, checked
+from stickerproof.models.onnx_graph import find_scores, skip_softmax, use_default_domain
+from stickerproof.models.onnx_metadata import Metadata
+from stickerproof.models.onnx_net import OnnxNet
+
+WARNINGS = ("trust", "tamper", "weights")  # the outputs of an export that are fields of its `Decision`
+
+
+class OnnxClassifier(Network):
+    """A file that `export` wrote decides as its original did, with trust, tamper score and pooling of tracks."""
+
+    net: OnnxNet
+
+    def try_channels_last(self, weights: Iterable[Tensor] = ()) -> None:
+        """ONNX Runtime picks its own memory order."""
+
+    def scores(self, images: Tensor) -> Tensor:
+        return self.judge(images).scores
+
+    def judge(self, images: Tensor) -> Decision:
+        scores, *others = self.net.run(self.conventions.apply(images), self.one_at_a_time)
+        fields = {
+            name: checked(values if name == "trust" else values[:, 0], images, self.name)
+            for name, values in zip(self.net.outputs[1:], others, strict=True)
+        }
+        return Decision(self.normalize(scores, images), track_bonus=self.net.track_bonus, **fields)  # type: ignore[arg-type]
+
+
+def read_graph(path: Path) -> onnx.ModelProto:
+    with errors_about(path, "cannot read the ONNX file"):
+        model = onnx.load(path, format="protobuf")
+    use_default_domain(model)
+    return model
+
+
+def open_net(model: onnx.ModelProto, metadata: Metadata, scores: str | None, classes: int, path: Path) -> OnnxNet:
+    """Choose the outputs to read. `scores` is the user's choice, and `classes` their number, or 0 if it is unknown."""
+    present = {value.name for value in model.graph.output}
+    warnings = [name for name in WARNINGS if metadata.is_export and name in present]
+    with errors_about(path, "is damaged"):
+        output = find_scores(model.graph, scores or ("scores" if metadata.is_export else None), classes, path)
+        skip_softmax(model.graph, output)
+    return OnnxNet(model, [output, *warnings], path)

@@ -1,0 +1,64 @@
+"""What an ONNX file's metadata says: that of an export, and that of Ultralytics."""
+
+import ast
+import json
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+
+from stickerproof.data.images import Size
+from stickerproof.errors import StickerproofError, errors_about
+
+VERSION = 2  # version 1 has no output but `scores`, and no entry but its version
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """`classes`, `track_bonus` and `margin` come from `export`; `names` and `size` come from Ultralytics."""
+
+    is_export: bool = False
+    classes: list[str] | None = None
+    track_bonus: float = 0.0
+    margin: float | None = None
+    names: list[str] | None = None
+    size: Size | None = None
+
+
+def write_metadata(model: onnx.ModelProto, metadata: Metadata) -> None:
+    margin = "whole" if metadata.margin == math.inf else metadata.margin  # JSON has no infinity
+    header = {"version": VERSION, "track_bonus": float(metadata.track_bonus), "margin": margin}
+    entries = {"classes": metadata.classes, "stickerproof": header}
+    onnx.helper.set_model_props(model, {key: json.dumps(value, allow_nan=False) for key, value in entries.items()})
+
+
+def read_metadata(model: onnx.ModelProto, origin: object) -> Metadata:
+    entries = {entry.key: entry.value for entry in model.metadata_props}
+    with errors_about(origin, "its 'stickerproof' metadata is damaged"):
+        header = json.loads(entries.get("stickerproof", '{"version": 0}'))
+        if header["version"] > VERSION:
+            raise StickerproofError(
+                f"{origin}: is an export of version {header['version']}, "
+                "written by a newer Stickerproof; upgrade to open it"
+            )
+        bonus, margin = float(header.get("track_bonus", 0)), header.get("margin")
+        margin = math.inf if margin == "whole" else None if margin is None else float(margin)
+    with errors_about(origin, "its 'classes' metadata is not a JSON list"):
+        classes = _in_order(json.loads(entries["classes"])) if entries.get("classes") else None
+    # Ultralytics writes Python literals, which are parsed and never run.
+    with errors_about(origin, "its 'names' metadata is not a list of names, or a table of them by output"):
+        names = _in_order(ast.literal_eval(entries["names"])) if entries.get("names") else None
+    with errors_about(origin, "its 'imgsz' metadata is not a height and a width"):
+        sides = np.broadcast_to(ast.literal_eval(entries["imgsz"]), 2) if entries.get("imgsz") else None
+        size = None if sides is None else (int(sides[0]), int(sides[1]))
+    return Metadata(header["version"] > 0, classes, bonus, margin, names, size)
+
+
+def _in_order(names: object) -> list[str]:
+    if isinstance(names, dict):
+        numbered = {int(index): name for index, name in names.items()}
+        names = [numbered[index] for index in range(len(numbered))]
+    if not isinstance(names, list | tuple):
+        raise TypeError(f"it is a {type(names).__name__}")
+    return [str(name) for name in names]
