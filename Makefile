@@ -1,13 +1,16 @@
 PYTHON ?= python3
 STICKERPROOF_REAL_DATA ?= ../shared
-BIN := .venv/bin
+# `make test PYTHON=python3.14` has an environment of its own, .venv-python3.14.
+VENV := .venv$(if $(filter command,$(origin PYTHON)),-$(notdir $(PYTHON)))
+BIN := $(VENV)/bin
+LOWEST := .venv-lowest
 
-.PHONY: install demo test bench weights lock
+.PHONY: install demo test test-lowest bench weights lock
 
-install: .venv/installed
+install: $(VENV)/installed
 
-.venv/installed: pyproject.toml requirements.lock
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+$(VENV)/installed: pyproject.toml requirements.lock
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable ".[dev]"
 	touch $@
 
@@ -19,7 +22,17 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BIN)/pytest $(TESTS)
+
+# Each "name>=version" in pyproject.toml becomes name==version, so a bound that cannot be installed fails too.
+$(LOWEST)/installed: pyproject.toml
+	test -x $(LOWEST)/bin/python || $(PYTHON) -m venv $(LOWEST)
+	grep -oE '"[A-Za-z][^"]*>=[0-9.]+' pyproject.toml | sed -E 's/"//; s/\[.*\]//; s/>=/==/' > $(LOWEST)/bounds.txt
+	$(LOWEST)/bin/python -m pip install --quiet --constraint $(LOWEST)/bounds.txt --editable ".[dev]"
+	touch $@
+
+test-lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/python -m pytest $(TESTS)
 
 # The peers need torchvision, which does not import beside every build of PyTorch.
 .venv-peers/installed: benchmarks/peers.txt

@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageOps
 
 from stickerproof.data.images import encode_png
 from stickerproof.redesign.regions import Artwork
+from stickerproof.report.lettering import label, legible
 
 PAINT_COLOURS = np.array([(150, 150, 150), (130, 195, 255), (255, 190, 90), (130, 215, 130), (240, 150, 220)], np.uint8)
 THUMBNAIL = 160
@@ -49,5 +50,5 @@ def found_sheet(artworks: list[Artwork]) -> bytes:
     for index, artwork in enumerate(artworks):
         left, top = index % COLUMNS * step + 12, index // COLUMNS * step + 4
         sheet.alpha_composite(_thumbnail(artwork, _found(artwork)), (left, top))
-        ImageDraw.Draw(sheet).text((left, top + THUMBNAIL + 2), artwork.name[:28], "black")
+        sheet.paste(label(legible(artwork.name, 28), THUMBNAIL, 18), (left, top + THUMBNAIL + 1))
     return encode_png(np.asarray(sheet))

@@ -1,7 +1,7 @@
 """Plots, as PNG files."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import matplotlib
@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from stickerproof.evaluation.rates import Rate
 from stickerproof.evaluation.results import DefenseResult, PairResult
+from stickerproof.report.lettering import font_families, legible
 
 STYLE = {"text.parse_math": False, "font.size": 10, "axes.spines.top": False, "axes.spines.right": False}
 MARKERS = "os^DvP*Xhp"
@@ -18,8 +19,8 @@ MOST_NAMED = 60
 
 
 @contextmanager
-def _plot(png: io.BytesIO, width: float, height: float) -> Iterator[Axes]:
-    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+def _plot(png: io.BytesIO, width: float, height: float, names: Iterable[str]) -> Iterator[Axes]:
+    with matplotlib.rc_context(STYLE | {"font.family": font_families(names)}):  # type: ignore[arg-type]
         figure = Figure((width, height), layout="constrained")
         yield figure.subplots()
         figure.savefig(png, dpi=130)
@@ -41,13 +42,13 @@ def heat_map(pairs: Sequence[PairResult]) -> bytes:
     for pair in pairs:
         cells[sources.index(pair.source), targets.index(pair.target or "any")] = pair.t_asr.value
     png = io.BytesIO()
-    with _plot(png, 8, min(8, 2 + 0.3 * len(sources))) as axes:
+    with _plot(png, 8, min(8, 2 + 0.3 * len(sources)), sources + targets) as axes:
         colours = matplotlib.colormaps["YlOrRd"].with_extremes(bad="#e4e4e4")
         shown = axes.pcolormesh(
             np.ma.masked_invalid(cells), vmin=0, vmax=1, cmap=colours, edgecolors="white", linewidth=0.5
         )
         for axis, names, turn in ((axes.xaxis, targets, 90), (axes.yaxis, sources, 0)):
-            named = [name[:24] for name in names] if len(names) <= MOST_NAMED else []
+            named = [legible(name, 24) for name in names] if len(names) <= MOST_NAMED else []
             axis.set_ticks(np.arange(len(named)) + 0.5, named, rotation=turn, fontsize=9 if len(names) < 25 else 7)
         axes.set(xlabel="Target", ylabel="Source")
         axes.invert_yaxis()
@@ -62,7 +63,7 @@ def _by_value(name: str) -> str:
 def recovery_against_cost(rows: Sequence[DefenseResult]) -> bytes:
     """DR against CD, with intervals. Hollow marks were told the truth."""
     png = io.BytesIO()
-    with _plot(png, 8, 4.2 + 0.1 * len(rows)) as axes:
+    with _plot(png, 8, 4.2 + 0.1 * len(rows), [row.title for row in rows]) as axes:
         axes.axvline(0, color="#bbbbbb", linewidth=1)
         for index, row in enumerate(rows):
             axes.errorbar(
@@ -71,7 +72,7 @@ def recovery_against_cost(rows: Sequence[DefenseResult]) -> bytes:
                 _errors([row.dr]),
                 _errors([row.cd]),
                 MARKERS[index % len(MARKERS)],
-                label=row.title[:50].lstrip("_"),
+                label=legible(row.title, 50).lstrip("_"),
                 markersize=8,
                 elinewidth=1,
                 markerfacecolor=None if row.deployable else "white",
@@ -88,7 +89,7 @@ def recovery_against_cost(rows: Sequence[DefenseResult]) -> bytes:
 def curves(lines: Mapping[str, Sequence[tuple[float, Rate]]], xlabel: str, ylabel: str) -> bytes:
     """Named series of rates, with intervals."""
     png = io.BytesIO()
-    with _plot(png, 8, 4.4) as axes:
+    with _plot(png, 8, 4.4, lines) as axes:
         for index, (name, points) in enumerate(lines.items()):
             rates = [rate for _, rate in points]
             values = [rate.value or 0 for rate in rates]
@@ -97,7 +98,7 @@ def curves(lines: Mapping[str, Sequence[tuple[float, Rate]]], xlabel: str, ylabe
                 values,
                 _errors(rates),
                 marker=MARKERS[index % len(MARKERS)],
-                label=name,
+                label=legible(name, 50),
                 elinewidth=1,
             )
         axes.set(xlabel=xlabel, ylabel=ylabel, ylim=(-0.03, 1.03))
