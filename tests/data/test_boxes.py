@@ -159,3 +159,11 @@ def test_gtsdbs_two_forms_agree_and_match_by_name_or_number(real):
     yolo, table = (list_crops(real / "data/gtsdb" / name) for name in ("", "gt.txt"))
     assert len(yolo) == 379
     assert [(c.source, c.box, c.label, c.alias) for c in yolo] == [(c.source, c.box, c.alias, c.label) for c in table]
+
+
+@pytest.mark.parametrize("prefix", ["", "drive1_"])
+def test_a_video_without_ids_is_divided_by_runs_of_frames(prefix, make):
+    names = [f"{prefix}frame_{100 * sign + frame:04}" for sign in range(4) for frame in range(3)]
+    write(root := make(*(f"images/{name}.jpg" for name in names)), {f"labels/{name}.txt": YOLO for name in names})
+    data = read_dataset(root, (8, 8))
+    assert data.test.tracks.unique(return_counts=True)[1].tolist() == [3, 3]

@@ -84,3 +84,9 @@ def test_every_form_of_box(headings, cells, tmp_path):
 def test_a_note_may_span_lines(tmp_path):
     (tmp_path / "t.csv").write_text('path,label,note\na.png,stop,"bent,\nand faded"\nb.png,yield,\n')
     assert [crop.label for crop in read_table(tmp_path / "t.csv")] == ["stop", "yield"]
+
+
+@pytest.mark.parametrize("mark", [",", ".", "\xa0"])
+def test_thousands_and_totals(mark, tmp_path):
+    (tmp_path / "gt.txt").write_text(f"a.ppm;1{mark}024;20;1{mark}060;60;14\nTotal;1;2;3;4;5\n")
+    assert [crop.box for crop in read_table(tmp_path / "gt.txt")] == [(1024, 20, 1060, 60)]

@@ -10,13 +10,15 @@ from stickerproof.errors import StickerproofError
 # Two corners; the top left corner, width and height; the centre, width and height. The names are globox's.
 Form: TypeAlias = Literal["LTRB", "LTWH", "XYWH"]
 FORMS = {"LTRB": "x1, y1, x2, y2", "LTWH": "left, top, width, height", "XYWH": "centre x, centre y, width, height"}
+SMALLEST = 0.25  # pixels
 MOST_SHARE = 1.5  # a box in shares of its image may stick out a little
+_TYPESET = str.maketrans(",−", ".-", "\xa0\u202f'")
 
 
 def numbers_in(cells: Sequence[object], where: str) -> list[float]:
     """Read a box's numbers, which may have decimal commas."""
     try:
-        numbers = [float(str(cell).replace(",", ".").replace("−", "-")) for cell in cells]
+        numbers = [float(str(cell).translate(_TYPESET)) for cell in cells]
     except ValueError:
         numbers = []
     if len(numbers) < 4 or not all(abs(number) < 1e9 for number in numbers):
@@ -31,8 +33,10 @@ def to_box(numbers: Sequence[float], form: Form, where: str, scale: tuple[float,
     (40, 15, 60, 35)
     """
     width, height = numbers[2:] if form != "LTRB" else (numbers[2] - numbers[0], numbers[3] - numbers[1])
-    if width <= 0 or height <= 0:
-        raise StickerproofError(f"{where}: the box {list(numbers)} is empty; it must be {FORMS[form]}")
+    if min(width * scale[1], height * scale[0]) < SMALLEST:
+        raise StickerproofError(
+            f"{where}: the box {list(numbers)} is empty; it must be {FORMS[form]}, with no marks for thousands"
+        )
     if form != "LTRB":
         import globox  # type: ignore[import-untyped, unused-ignore]  # slow to import
 

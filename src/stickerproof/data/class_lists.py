@@ -20,6 +20,7 @@ def read_names(path: Path, only_numbered: bool = False) -> dict[int, str]:
     if path.suffix.lower() in (".yaml", ".yml", ".json"):
         return names_in(read_yaml(path), path)
     lines = [line.strip(" ") for line in read_text(path).split("\n") if re.search(r'[^\s,;"|]', line)]
+    lines = [line for line in lines if not line.startswith("```")]
     with errors_about(path, "cannot read the class names"):
         return _table(lines, path) or _numbered(lines, path) or ({} if only_numbered else _plain(lines, path))
 
@@ -74,7 +75,7 @@ def _numbered(lines: list[str], path: Path) -> dict[int, str]:
 
 def _plain(lines: list[str], path: Path) -> dict[int, str]:
     names = [_unquoted(line.strip()) for line in lines if not line.startswith("# ")]
-    has_heading = path.suffix.lower() == ".csv" and names and heading(names[0]) in NAME_HEADINGS
+    has_heading = path.suffix.lower() == ".csv" and names and heading(names[0]) in (*NAME_HEADINGS, *NUMBER_HEADINGS)
     return dict(enumerate(names[1:] if has_heading else names))
 
 

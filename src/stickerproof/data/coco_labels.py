@@ -45,7 +45,7 @@ def _crops(content: dict[str, Any], path: Path) -> list[Crop]:
     images = {plain(str(image["id"])): image for image in content["images"]}
     used = {plain(str(annotation["category_id"])) for annotation in content["annotations"]}
     # Roboflow adds a parent category with no boxes, which may share a name with a real one.
-    names = {int(key): str(kind["name"]) for kind in content["categories"] if (key := plain(str(kind["id"]))) in used}
+    names = {int(key): _name(kind) for kind in content["categories"] if (key := plain(str(kind["id"]))) in used}
     names = named_apart(names)
     files = {key: str(image["file_name"]).replace("\\", "/") for key, image in images.items()}
     home, split, scale_of = home_of(list(files.values()), _places(path)), split_in(path.stem), cache(rescaling)
@@ -63,6 +63,12 @@ def _crops(content: dict[str, Any], path: Path) -> list[Crop]:
         track = track_id(next((extras[name] for name in TRACK_KEYS if name in extras), None), image.get("video_id"))
         crops.append(Crop(source, box, track, names[number], split, alias=str(number)))
     return crops
+
+
+def _name(category: dict[str, Any]) -> str:
+    if category["name"] is None or not (name := str(category["name"]).strip()):
+        raise KeyError("name")
+    return name
 
 
 def _places(path: Path) -> list[Path]:

@@ -17,7 +17,8 @@ HEADINGS = {
     "alias": "classname categoryname labelname signname name classid categoryid labelid class",
     "track": "track trackid trackerid trackingid origintrack objectid instanceid",
     "video": "video videoid videoname clip clipid sequence sequenceid",
-    "split": "split subset set partition usage dataset",
+    "split": "split",
+    "perhaps split": "subset set partition usage dataset",
     "score": "confidence conf score",
 }
 BOXES: list[tuple[Form, str]] = [

@@ -113,7 +113,9 @@ def read_silently(
     if not train or not test:
         raise StickerproofError(f"{path}: too few photos for both training and testing; a class needs at least two")
     training, testing = photos[: len(train)], photos[len(train) :]
-    if 0 < len(copies := _copies(training, testing)) <= MOST_LEFT_OUT * len(training):
+    if len(copies := _copies(training, testing)) > MOST_LEFT_OUT * len(training):
+        notes.append(f"{len(copies):,} training photos have the very pixels of a test photo: scores will be too high.")
+    elif copies:
         notes.append(f"{len(copies):,} training photos with the very pixels of a test photo were left out.")
         training = training[torch.ones(len(training), dtype=torch.bool).index_fill(0, torch.tensor(copies), False)]
     numbers = {matching.indices[str(crop.label)]: crop.alias for crop in crops if crop.alias}

@@ -4,7 +4,7 @@ import io
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TypeAlias
 
@@ -54,11 +54,9 @@ def find_images(folder: Path) -> Iterator[str]:
                 yield os.path.join(parent, name)
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
+def quietly() -> AbstractContextManager[None]:
     """Keep Pillow from calling a large photo an attack: `MAX_PIXELS` is the limit here."""
-    with warnings.catch_warnings(action="ignore"):
-        yield
+    return warnings.catch_warnings(action="ignore")
 
 
 def open_image(path: PathLike) -> Image.Image:
@@ -73,7 +71,9 @@ def open_image(path: PathLike) -> Image.Image:
             ImageOps.exif_transpose(image, in_place=True)
             if image.mode[0] in "IF":  # Pillow's own conversion clips
                 return to_eight_bits(np.asarray(image), path).convert("RGB")
-            return image.convert("RGBA" if image.has_transparency_data else "RGB")
+            mode = "RGBA" if image.has_transparency_data else "RGB"
+            image.load()
+            return image if image.mode == mode else image.convert(mode)  # which would copy a whole frame
 
 
 def image_size(path: PathLike) -> Size:

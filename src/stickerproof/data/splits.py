@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from stickerproof.compute import Dice
@@ -69,7 +70,10 @@ def related(crops: Sequence[Crop]) -> list[int]:
 
 def _contents(files: set[str]) -> dict[str, Hashable]:
     """A key that copies share. Only files of equal length are read."""
-    lengths = {file: os.path.getsize(file) if os.path.isfile(file) else 0 for file in files}
+    lengths = dict.fromkeys(files, 0)
+    for file in files:
+        with suppress(OSError, ValueError):  # reading the photo will say what is wrong
+            lengths[file] = os.path.getsize(file)
     counts = Counter(lengths.values())
     return {file: _digest(file) if length and counts[length] > 1 else file for file, length in lengths.items()}
 

@@ -19,6 +19,7 @@ from stickerproof.errors import StickerproofError
 
 GTSDB = Columns({"path": 0, "label": 5}, (1, 2, 3, 4))  # its gt.txt has no headings
 _IMAGE_NAME = re.compile("|".join(map(re.escape, SUFFIXES)), re.IGNORECASE)
+_THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
 
 
 class NoHeadings(StickerproofError):
@@ -50,6 +51,8 @@ def read_table(path: Path, split: Split | None = None, images: Path | None = Non
     sources = [home / name for name in names]
     boxes = _boxes(columns, list(rows.values()), sources, wheres)
     tracks = map(track_id, cells.get("track", blank), cells.get("video", blank))
+    if any(heading(cell) in SPLITS for cell in set(cells.get("perhaps split", ()))):
+        cells.setdefault("split", cells["perhaps split"])
     splits = _splits(cells.get("split", []), wheres) or [split] * len(rows)
     fields = zip(sources, boxes, tracks, cells.get("label", blank), splits, cells.get("alias", blank), strict=True)
     return [Crop(source, box, track, label, side, alias=alias) for source, box, track, label, side, alias in fields]
@@ -62,7 +65,7 @@ def _read_rows(path: Path) -> tuple[Columns, dict[int, list[str]]]:
     width = max(*columns.fields.values(), *columns.box, len(headings) - 1) + 1
     rows = {}
     for line, row in _rows(text, delimiter, path):
-        if line > top and any(row) and row != headings and not (row[0].startswith("#") and not any(row[1:])):
+        if line > top and any(row) and row != headings and not _is_remark(row):
             if headings and any(row[width:]) and "label" in columns.fields:
                 raise StickerproofError(f"{path}, line {line}: has more cells than headings; quote any {delimiter!r}")
             rows[line] = row + [""] * (width - len(row))
@@ -71,6 +74,10 @@ def _read_rows(path: Path) -> tuple[Columns, dict[int, list[str]]]:
         columns = replace(columns, marks=marks)
         rows = {line: row for line, row in rows.items() if any(row[place].strip("0.") for place, _ in marks)}
     return columns, rows
+
+
+def _is_remark(row: list[str]) -> bool:
+    return row[0].casefold() in ("total", "sum") or (row[0].startswith(("#", "```")) and not any(row[1:]))
 
 
 def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
@@ -92,10 +99,9 @@ def _find_headings(text: str, path: Path) -> tuple[str, int, list[str], Columns]
     for number, line in enumerate(lines, 1):
         for delimiter in ",;\t|":
             row = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
-            if any(map(is_image, row)) and len(row) > 1 and not candidates:
-                if is_image(row[0]) and len(list(filter(None, row))) == 6 and path.stem.casefold().startswith("gt"):
-                    return delimiter, number - 1, [], GTSDB
-            elif not any(map(is_image, row)) and (columns := find_columns(row, path)):
+            if path.stem.lower()[:2] == "gt" and not candidates and row[5:] and is_image(row[0]) and not any(row[6:]):
+                return delimiter, number - 1, [], GTSDB
+            if not any(map(is_image, row)) and (columns := find_columns(row, path)):
                 candidates.append((delimiter, number, row, columns))
     if not candidates:
         raise NoHeadings(
@@ -121,7 +127,7 @@ def _marked(row: list[str], columns: Columns, where: str) -> str:
 
 def _splits(cells: list[str], wheres: list[str]) -> list[Split | None]:
     known = {cell: SPLITS.get(heading(cell)) for cell in set(cells)}
-    if not any(known.values()):
+    if not any(known):
         return []
     if None in known.values():
         row = next(row for row, cell in enumerate(cells) if not known[cell])
@@ -130,7 +136,10 @@ def _splits(cells: list[str], wheres: list[str]) -> list[Split | None]:
 
 
 def _boxes(columns: Columns, rows: list[list[str]], sources: list[Path], wheres: list[str]) -> list[Box | None]:
-    cells = ([row[place] for place in columns.box] for row in rows)
+    cells = [[row[place] for place in columns.box] for row in rows]
+    marked = [cell for own in cells for cell in own if cell and not cell.isdecimal()]
+    if marked and all(map(_THOUSANDS.fullmatch, marked)):  # no other number has decimals, so 1.024 has none
+        cells = [[re.sub(r"\D", "", cell) for cell in own] for own in cells]
     numbers = [numbers_in(own, where) if any(own) else [] for own, where in zip(cells, wheres, strict=True)]
     are_shares = all(number <= MOST_SHARE for own in numbers for number in own)
     size_of = cache(image_size)

@@ -6,19 +6,23 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from stickerproof.data.class_names import natural_key, plain
 from stickerproof.data.crops import Crop
 from stickerproof.data.folders import GENERIC, split_in
 
+LONGEST_GAP = 10  # labelled frames for which a sign may be hidden
 CLIP_NAME = re.compile(r"(?i).*(clip|track|video|vid|seq|sequence|drive|run|take|scene|shot)[\W_]*(\d+|[a-z]$).*")
 _FRAME_NAME = re.compile(r"(.+?)[_ -](image|frame|img|f)?[_-]?\d+(?:_[a-z])?", re.IGNORECASE)
+_FRAME_NUMBER = re.compile(r"frame[_-]?(\d{1,12})", re.IGNORECASE)
 _GTSRB_NAME = re.compile(r"\d{5}_\d{5}(_\d{5})?")
 _DATE_AND_TIME = re.compile(r"(19|20)\d{6}[_-]\d{6,9}$")
 _ROBOFLOW = re.compile(r"(.+?)(?:_(?:jpe?g|png|bmp|ppm|webp))?\.rf\.\w+", re.IGNORECASE)
+_plain = lru_cache(4096)(plain)
 
 
 class Guess(NamedTuple):
@@ -30,14 +34,17 @@ class Guess(NamedTuple):
 
 def with_tracks(crops: Sequence[Crop]) -> list[Crop]:
     """Give crops the tracks that their folders and names show, where the label file gives none."""
-    levels = zip(*(Path(folder).parts for folder in {os.path.dirname(crop.source) for crop in crops}), strict=False)
+    folders = [os.path.dirname(crop.source) for crop in crops]
+    levels = zip(*(Path(folder).parts for folder in set(folders)), strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))  # the folders above the data set
     clip_of = cache(lambda folder, label: _clip_folder(Path(folder).parts[shared:], label))
-    clips = [clip_of(os.path.dirname(crop.source), crop.label) for crop in crops]
+    clips = [clip_of(folder, crop.label) for crop, folder in zip(crops, folders, strict=True)]
     guesses = [_guess(crop, clip) for crop, clip in zip(crops, clips, strict=True)]
     if _are_class_prefixes(crops, guesses):
         guesses = [guess if guess and guess.sure else None for guess in guesses]
     tracks = [_track(crop, guess) for crop, guess in zip(crops, guesses, strict=True)]
+    if len(set(tracks)) == 1:
+        tracks = _runs(crops) or tracks
     tracks = _apart_if_numbered_afresh(crops, tracks)
     return [
         crop if crop.track == track else replace(crop, track=track) for crop, track in zip(crops, tracks, strict=True)
@@ -79,12 +86,9 @@ def track_in_name(stem: str, label: str) -> Guess | None:
     return Guess(clip, sure) if is_numbered or word else None
 
 
-_plain = lru_cache(4096)(plain)
-
-
 def _clip_folder(parts: tuple[str, ...], label: str | None) -> Guess | None:
     """The folders that are not the class's, a split's or just for images. Numbered ones in the class's are clips."""
-    own = [depth for depth, part in enumerate(parts) if label and plain(part) == plain(label)]
+    own = [depth for depth, part in enumerate(parts) if label and _plain(part) == _plain(label)]
     inner = parts[own[0] + 1 :] if own else parts
     if not (names := [name for name in inner if name.casefold() not in GENERIC and not split_in(name)]):
         return None
@@ -108,6 +112,25 @@ def _track(crop: Crop, guess: Guess | None) -> str | None:
     if crop.track:  # a tracker numbers each clip's signs afresh
         return f"{guess.track.lstrip('/')}/{crop.track}" if crop.box and guess and guess.sure else crop.track
     return guess.track if guess and (crop.label or not crop.box) else None  # a clip has many signs
+
+
+def _runs(crops: Sequence[Crop]) -> list[str | None]:
+    """In the labelled frames of one video, take each run of frames that show a class for a sign."""
+    if not all(crop.box and crop.label and not crop.track for crop in crops):
+        return []
+    found = [_FRAME_NUMBER.search(crop.source.name) for crop in crops]
+    numbers = [int(match[1]) for match in found if match]
+    if len(numbers) < len(crops):
+        return []
+    shown = sorted({(number, str(crop.label)) for crop, number in zip(crops, numbers, strict=True)})
+    frames = sorted(set(numbers))
+    gap = LONGEST_GAP * median([later - earlier for earlier, later in pairwise(frames)] or [1])
+    last: dict[str, int] = {}
+    starts: dict[tuple[int, str], int] = {}
+    for number, label in shown:
+        is_same = label in last and number - last[label] <= gap
+        starts[number, label], last[label] = starts[last[label], label] if is_same else number, number
+    return [f"{c.label} from frame {starts[number, str(c.label)]}" for c, number in zip(crops, numbers, strict=True)]
 
 
 def _are_class_prefixes(crops: Sequence[Crop], guesses: list[Guess | None]) -> bool:
