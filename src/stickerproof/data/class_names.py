@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from stickerproof.data.class_lists import read_names
@@ -12,6 +13,7 @@ from stickerproof.errors import StickerproofError
 MAX_CLASSES = 25_000
 
 
+@lru_cache(2**16)  # every photo asks for its label's
 def plain(name: str) -> str:
     """Drop case, spacing, leading zeros and the way that accents are encoded, but keep numbers apart.
 

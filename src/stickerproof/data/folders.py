@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -28,17 +28,18 @@ class Folder:
             entries = sorted((entry.name, entry.is_dir()) for entry in found if not is_stray(entry.name))
         self.images = [name for name, is_folder in entries if not is_folder and is_image(name)]
         self.files = {name.casefold(): name for name, is_folder in entries if not is_folder and not is_image(name)}
-        self.folders = [path / name for name, is_folder in entries if is_folder]
-        self.folders = [folder for folder in self.folders if not os.path.exists(folder / RUN_MARKER)]
+        folders = (path / name for name, is_folder in entries if is_folder and os.access(path / name, os.R_OK))
+        self.folders = [folder for folder in folders if not os.path.exists(folder / RUN_MARKER)]
 
     @cached_property
     def children(self) -> list["Folder"]:
         """The folders within that hold images at any depth."""
-        here = self.path.resolve()
-        inner = (
-            folder for folder in self.folders if not (folder.is_symlink() and here.is_relative_to(folder.resolve()))
-        )
-        return [Folder(folder) for folder in inner if next(find_images(folder), None)]
+        inner = (Folder(folder) for folder in self.folders if not self._leads_back(folder))
+        return [folder for folder in inner if next(folder.all_images(), None)]
+
+    def all_images(self) -> Iterator[Path]:
+        """The images at any depth, in name order."""
+        return map(Path, find_images(self.path)) if self.folders else map(self.path.joinpath, self.images)
 
     def file(self, *names: str) -> Path | None:
         """The first of these files that is here, in any case."""
@@ -51,6 +52,9 @@ class Folder:
     def ending(self, *suffixes: str) -> list[Path]:
         """The files with one of these suffixes."""
         return [self.path / name for key, name in self.files.items() if key.endswith(suffixes)]
+
+    def _leads_back(self, folder: Path) -> bool:
+        return folder.is_symlink() and self.path.resolve().is_relative_to(folder.resolve())
 
 
 def words_in(name: str) -> list[str]:

@@ -9,7 +9,6 @@ from pathlib import Path
 from stickerproof.data.class_names import plain
 from stickerproof.data.crops import Crop, Split
 from stickerproof.data.folders import GENERIC, SPLITS, Folder, split_in, words_in
-from stickerproof.data.images import find_images
 from stickerproof.data.label_files import boxes_in, gtsrb_test, photos_in, read_label_file, tables_in, with_names
 from stickerproof.data.labels import find_names
 from stickerproof.data.tables import read_table
@@ -132,7 +131,7 @@ def _class_folder(folder: Folder) -> list[Crop]:
     listed = {crop.source: crop for crop in read_table(table, images=folder.path)} if table else {}
     splits = {inner.name: SPLITS.get(inner.name.casefold()) for inner in folder.folders}  # as in stop/train/1.png
     depth = len(folder.path.parts)
-    sources = map(Path, find_images(folder.path))
+    sources = folder.all_images()
     return [listed.get(file) or Crop(file, None, None, label, splits.get(file.parts[depth])) for file in sources]
 
 

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache
 from itertools import pairwise, takewhile
 from pathlib import Path
 from statistics import median
@@ -22,7 +22,6 @@ _FRAME_NUMBER = re.compile(r"frame[_-]?(\d{1,12})", re.IGNORECASE)
 _GTSRB_NAME = re.compile(r"\d{5}_\d{5}(_\d{5})?")
 _DATE_AND_TIME = re.compile(r"(19|20)\d{6}[_-]\d{6,9}$")
 _ROBOFLOW = re.compile(r"(.+?)(?:_(?:jpe?g|png|bmp|ppm|webp))?\.rf\.\w+", re.IGNORECASE)
-_plain = lru_cache(4096)(plain)
 
 
 class Guess(NamedTuple):
@@ -79,16 +78,16 @@ def track_in_name(stem: str, label: str) -> Guess | None:
     if not (match := _FRAME_NAME.fullmatch(stem)) or _DATE_AND_TIME.search(stem):
         return None
     clip, word = match[1], (match[2] or "").casefold()
-    is_numbered = bool(re.search(r"\d", clip)) and _plain(clip) != _plain(label)
+    is_numbered = bool(re.search(r"\d", clip)) and plain(clip) != plain(label)
     sure = bool(word == "frame" or (word and is_numbered) or _GTSRB_NAME.fullmatch(stem) or CLIP_NAME.fullmatch(clip))
     if clip.isdecimal():  # numbered within its class
-        return Guess(f"{_plain(label)}/{clip}", sure)
+        return Guess(f"{plain(label)}/{clip}", sure)
     return Guess(clip, sure) if is_numbered or word else None
 
 
 def _clip_folder(parts: tuple[str, ...], label: str | None) -> Guess | None:
     """The folders that are not the class's, a split's or just for images. Numbered ones in the class's are clips."""
-    own = [depth for depth, part in enumerate(parts) if label and _plain(part) == _plain(label)]
+    own = [depth for depth, part in enumerate(parts) if label and plain(part) == plain(label)]
     inner = parts[own[0] + 1 :] if own else parts
     if not (names := [name for name in inner if name.casefold() not in GENERIC and not split_in(name)]):
         return None
