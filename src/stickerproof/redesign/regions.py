@@ -10,21 +10,24 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from stickerproof.data.class_names import check_classes, natural_order
-from stickerproof.data.images import Box, is_stray
+from stickerproof.data.images import SUFFIXES, Box, is_stray
 from stickerproof.errors import StickerproofError, listing
+from stickerproof.redesign.backdrop import without_backdrop
+from stickerproof.redesign.legend import BLACK, WHITE, find_legend
 from stickerproof.scene.artwork import draw_artwork, face_box
 from stickerproof.scene.faces import read_mask
-from stickerproof.scene.svg import read_svg
+from stickerproof.scene.svg import SVG_SUFFIXES, only_marked, rasterize, read_svg
 
 SIDE = 1024  # pixels along an SVG's longer edge
 LARGEST_RASTER = 2048
 MOST_PAINTS = 4
 SAME_COLOUR = 24  # the largest difference in any 8-bit channel
-RINGS = 100
-ALL_THE_WAY_ROUND = 0.87
-FIELD_BEGINS_BY = 0.6  # of the way from the outline to the middle
+MOST_LEGEND = 0.85  # of the face, when it is found and not marked
 MAIN_LEGEND_SHARE = 0.15
-LEGEND_SUFFIX = ".legend.png"
+OTHER_ARTWORK = frozenset(
+    ".afdesign .ai .cdr .dwg .dxf .emf .eps .exr .fig .ico .jp2 .jpe .jxl .kra .odg .pbm .pcx .pdf .ps .psd .sketch "
+    ".tga .wmf .xcf".split()
+)
 
 
 @dataclass(frozen=True)
@@ -42,28 +45,54 @@ class Artwork:
 
 
 def read_artworks(folder: Path) -> list[Artwork]:
-    """Read a folder of SVG or PNG files named by class. `NAME.legend.png`, white on black, corrects a legend."""
-    if not folder.is_dir():
-        raise StickerproofError(f"{folder}: no such folder of artwork")
-    files: dict[str, Path] = {}
-    for file in sorted(folder.iterdir()):
-        is_artwork = file.suffix.lower() in (".svg", ".png") and not file.name.lower().endswith(LEGEND_SUFFIX)
-        if is_artwork and not is_stray(file.name) and files.setdefault(file.stem, file) != file:
-            raise StickerproofError(f"{file}: class {file.stem} also has {files[file.stem].name}; keep one")
-    names = check_classes(natural_order(files), f"{folder} (one SVG or PNG file a class)")
+    """Read a folder of SVG or image files named by class. `NAME.legend.png`, white on black, corrects a legend."""
+    files = _class_files(folder)
+    names = check_classes(natural_order(files), f"{folder} (one SVG or image file a class)")
     artworks = [read_artwork(files[name]) for name in names]
     _refuse_twins(artworks)
     return artworks
 
 
+def _class_files(folder: Path) -> dict[str, Path]:
+    """Each class's file. Whatever else looks like artwork is refused, since skipping it would lose a class."""
+    if not folder.is_dir():
+        raise StickerproofError(f"{folder}: no such folder of artwork")
+    found = [file for file in sorted(folder.iterdir()) if not is_stray(file.name)]
+    masks = [file for file in found if _is_mask(file)]
+    files: dict[str, Path] = {}
+    for file in found:
+        is_artwork = file.suffix.lower() in (*SVG_SUFFIXES, *SUFFIXES) and file not in masks
+        if is_artwork and files.setdefault(file.stem, file) != file:
+            raise StickerproofError(f"{file}: class {file.stem} also has {files[file.stem].name}; keep one")
+    for file in found:
+        if file.suffix.lower() in OTHER_ARTWORK and file.stem not in files:
+            raise StickerproofError(f"{file}: cannot read this kind of artwork; save it as SVG or PNG, or move it away")
+        if file in masks and Path(file.stem).stem not in files:
+            raise StickerproofError(f"{file}: marks the legend of class {Path(file.stem).stem}, which has no artwork")
+    return files
+
+
+def _is_mask(file: Path) -> bool:
+    return file.suffix.lower() in SUFFIXES and Path(file.stem).suffix.lower() == ".legend"
+
+
 def read_artwork(file: Path) -> Artwork:
     picture = draw_artwork(file, SIDE)
     picture.thumbnail((LARGEST_RASTER, LARGEST_RASTER))
+    if file.suffix.lower() not in SVG_SUFFIXES:
+        picture = without_backdrop(picture)
     box, pixels = face_box(picture, file), np.asarray(picture)
     face = pixels[..., 3] > 127
     colours, labels = _flat_colours(pixels[..., :3], face)
     legend = _marked_legend(file, picture)
-    legend = face & (_found_legend(labels, face, len(colours)) if legend is None else legend)
+    if legend is None:
+        legend = find_legend(labels, face, colours)
+        if legend.sum() > MOST_LEGEND * face.sum():
+            raise StickerproofError(
+                f"{file}: cannot tell the legend from a flat-coloured field; mark the legend in white on black "
+                f'in {file.stem}.legend.png, or give it id="legend" in an SVG'
+            )
+    legend = face & legend
 
     paint_sizes, legend_sizes = (
         np.bincount(labels[part], minlength=len(colours) + 1)[1:] for part in (face & ~legend, legend)
@@ -85,45 +114,35 @@ def _flat_colours(rgb: NDArray[np.uint8], face: NDArray[np.bool_]) -> tuple[NDAr
     seen = np.stack([codes >> 16, codes >> 8 & 255, codes & 255], 1)
     colours: list[NDArray[np.int64]] = []
     labels = np.zeros(face.shape, np.uint8)
-    for number in range(1, 13):
+    for _ in range(12):
         colour = seen[counts.argmax()]
         alike = np.abs(seen - colour).max(1) <= SAME_COLOUR
         if colours and counts[alike].sum() < 0.004 * len(sampled):
             break
         counts = counts * ~alike
-        colours.append(colour)
         within = cv2.inRange(rgb, (colour - SAME_COLOUR).astype(float), (colour + SAME_COLOUR).astype(float)) > 0
-        labels[within & face & (labels == 0)] = number
+        within &= face & (labels == 0)
+        # A small or compressed picture has much of each blend, but only along edges. Black and white are no blends.
+        is_thin = cv2.erode(within.astype(np.uint8), np.ones((3, 3), np.uint8)).sum() < 0.05 * within.sum()
+        if not (colours and is_thin and colour.max() >= BLACK and colour.min() <= WHITE):
+            colours.append(colour)
+            labels[within] = len(colours)
     return np.stack(colours), labels
 
 
 def _marked_legend(file: Path, picture: Image.Image) -> NDArray[np.bool_] | None:
-    """The legend as the user marked it: by a mask file, or by `id="legend"` in the SVG."""
-    if (mask := file.with_name(file.stem + LEGEND_SUFFIX)).is_file():
-        return np.asarray(read_mask(mask).resize(picture.size)) > 127
-    if file.suffix.lower() != ".svg" or read_svg(file).find(".//*[@id='legend']") is None:
+    """The legend as the user marked it: by a mask file, or by name in the SVG."""
+    for mask in sorted(file.parent.iterdir()):
+        if _is_mask(mask) and Path(mask.stem).stem == file.stem:
+            return np.asarray(read_mask(mask).resize(picture.size)) > 127
+    if file.suffix.lower() not in SVG_SUFFIXES or (marked := only_marked(read_svg(file), "legend")) is None:
         return None
-    return np.asarray(draw_artwork(file, SIDE, only="legend"))[..., 3] > 0
-
-
-def _found_legend(labels: NDArray[np.uint8], face: NDArray[np.bool_], colours: int) -> NDArray[np.bool_]:
-    """Walk inwards from the outline. A colour that goes nearly all the way round is a border, and the
-    last such colour is the field. Whatever breaks these bands is legend."""
-    depth = cv2.distanceTransform(np.pad(face, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
-    ring = (depth * ((RINGS - 1) / depth.max())).astype(np.int64)
-    counts = np.bincount((ring * (colours + 1) + labels)[face], minlength=RINGS * (colours + 1)).reshape(RINGS, -1)
-    expected, band = np.zeros(counts.shape, bool), 0
-    for index, row in enumerate(counts):
-        if index < FIELD_BEGINS_BY * RINGS and row[1:].max() > ALL_THE_WAY_ROUND * row[1:].sum():
-            band = int(row[1:].argmax()) + 1
-        expected[max(0, index - 3) : index + 4, band] = True
-    background = expected[ring, labels] & (labels > 0)
-    for number in range(1, colours + 1):  # corners are rounded in their own way, so whole pieces decide
-        _, parts = cv2.connectedComponents((labels == number).astype(np.uint8), connectivity=4)
-        is_band = np.bincount(parts.ravel(), background.ravel()) > 0.8 * np.bincount(parts.ravel())
-        background |= is_band[parts] & (parts > 0)
-    seams = cv2.morphologyEx((background | ~face).astype(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
-    return (ring > 0) & ((seams == 0) | ((labels > 0) & ~background))
+    legend = np.asarray(rasterize(marked, SIDE, file))[..., 3] > 0
+    if not legend.any():
+        raise StickerproofError(
+            f"{file}: what is named legend draws nothing; give that name to the visible symbol, or to nothing"
+        )
+    return legend
 
 
 def _refuse_twins(artworks: list[Artwork]) -> None:

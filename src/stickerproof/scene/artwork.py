@@ -12,7 +12,7 @@ from torch import Tensor
 from stickerproof.data.images import Box, open_image
 from stickerproof.data.tensors import from_pixels, resize
 from stickerproof.errors import StickerproofError
-from stickerproof.scene.svg import rasterize, read_svg
+from stickerproof.scene.svg import SVG_SUFFIXES, rasterize, read_svg
 
 US_SIGNS = Path(__file__).parent / "signs"
 OUTLINE_POINTS = 32
@@ -60,10 +60,10 @@ def us_signs(side: int, variants: bool = False) -> Signs:
     return Signs.of([file.name.split(".")[0] for file in files], pictures, boxes, side)
 
 
-def draw_artwork(file: Path, side: int, only: str | None = None) -> Image.Image:
+def draw_artwork(file: Path, side: int) -> Image.Image:
     """Draw an SVG within `side` pixels, or read a raster file at its own size, as RGBA."""
-    if file.suffix.lower() == ".svg":
-        return rasterize(read_svg(file), side, file, only)
+    if file.suffix.lower() in SVG_SUFFIXES:
+        return rasterize(read_svg(file), side, file)
     return open_image(file).convert("RGBA")
 
 
