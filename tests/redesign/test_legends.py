@@ -57,6 +57,7 @@ SIGNS = {
     "slash over an arrow": (BAN, ARROW + turned(BAR, 45)),
     "slash under an arrow": (BAN, turned(BAR, 45) + ARROW),
     "slash over a black disc": (BAN, disc(28, BLACK) + turned(BAR, 45)),
+    "large white letter": (square(0, BLUE, 6), line("M26 14V86M74 14V86M26 50H74", WHITE, 20)),
     "black disc": (BAN, disc(27, BLACK)),
     "red disc": (BAN, disc(18, RED)),
     "red cross in a triangle": (TRIANGLE, line("M50 45V80M33 63H67", RED, 11)),

@@ -122,12 +122,18 @@ def _border(shares: NDArray[np.float64], start: int, outer: list[Band], colours:
     if not start < band.end < FIELD_BEGINS_BY:
         return None
     before = share[max(start, band.end - band.slack - 1) : band.end].max()
-    drop = before - share[band.end : band.end + band.slack + 1].min()
-    # Symbols run into a rim, and slashes into a border. Further in, a field ends at any large symbol, but raggedly.
-    is_usual = start <= RIM and band.end <= (2 * RIM if colours[colour].max() < BLACK else USUAL_BORDER)
-    needed = 0.3 if band.end <= RIM else 0.5 if is_usual else 0.8
-    is_whole = band.end <= USUAL_BORDER or share[start : band.end].mean() > 0.9
-    return band if drop > needed and is_whole else None
+    after = share[band.end : band.end + band.slack + 1].min()
+    return band if after < _most_crossed(band, colours[colour]) * before else None
+
+
+def _most_crossed(band: Band, colour: NDArray[np.int64]) -> float:
+    """How much of a border's inner edge may run on inwards. With more, it is a field around a large symbol."""
+    red, green, blue = colour
+    if band.end <= RIM:
+        return 0.7  # symbols often run into a rim
+    if band.end > USUAL_BORDER or (band.is_broad and max(green, blue) > red + 40):
+        return 0.08  # blue and green are fields far more often than borders
+    return 0.35 if band.start <= RIM else 0.2  # room for a slash or cross
 
 
 def _gap(share: NDArray[np.float64], band: Band) -> float:

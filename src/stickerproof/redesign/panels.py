@@ -13,7 +13,7 @@ def solid_panels(ink: Mask, plate_area: int) -> Mask:
     parents = tree[0, :, 3]
     for parent in np.unique(parents[parents >= 0]).tolist():
         outer = contours[parent]
-        holes = [contours[index] for index in np.flatnonzero(parents == parent)]
+        holes = [contours[index] for index in np.flatnonzero(parents == parent).tolist()]
         holes = [hole for hole in holes if cv2.contourArea(hole) > 0.0005 * plate_area]
         size, (width, height) = cv2.contourArea(outer), cv2.minAreaRect(outer)[1]
         most_open = 0.55 * size / max(1, width * height)  # less for a round shape, which may be a slashed ring
@@ -28,7 +28,7 @@ def solid_panels(ink: Mask, plate_area: int) -> Mask:
 def split_panel(ink: Mask, plate_area: int) -> Mask:
     """A large panel that the field's colour cuts up. It may be an off-centre field, and the cut a slash."""
     whole = hull(ink)
-    is_large = whole.sum() > 0.3 * plate_area and ink.sum() > 0.5 * whole.sum()
+    is_large = whole.sum() > 0.3 * plate_area and ink.sum() > 0.6 * whole.sum()
     if not is_large or len(pieces(ink, 0.02 * plate_area)) < 2 or not lines_its_hull(ink, 0.65):
         return np.zeros_like(ink)
     depth = depths(whole)
