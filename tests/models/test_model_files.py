@@ -96,6 +96,8 @@ def test_a_program_is_refused_with_advice_that_works(file, tmp_path, monkeypatch
     net = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten())
     if file.endswith("2"):
         torch.export.save(torch.export.export(net, (IMAGES[:1],)), file)
+    elif not hasattr(torch.jit, "trace"):
+        pytest.skip("this PyTorch has no TorchScript")
     else:
         torch.jit.trace(net, IMAGES).save(file)
     for model, weights in ((file, None), ("lisa-cnn", file)):

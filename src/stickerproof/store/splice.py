@@ -1,6 +1,7 @@
 """Put a user's ONNX graph in the place that `OnnxNet` kept for it in a trace."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import onnx
 import onnx.inliner
@@ -9,6 +10,7 @@ import torch
 from onnx.helper import make_graph, make_node, make_tensor_value_info
 from torch import Tensor, nn
 
+from stickerproof.errors import StickerproofError
 from stickerproof.models.modules import probe_images, works_in_batches
 from stickerproof.models.onnx_net import PLACEHOLDER_DOMAIN, OnnxNet
 
@@ -74,15 +76,20 @@ def _flat_or_looped(model: onnx.ModelProto, net: OnnxNet, shape: Sequence[int]) 
     """
     probe = probe_images((shape[0], shape[1]) if net.channels_last else (shape[1], shape[2]))[:, : net.channels]
     flat = _flat(model, net, shape)
-
-    def run_flat(images: Tensor) -> Tensor:
-        return torch.cat(tuple(OnnxNet(flat, [value.name for value in flat.graph.output], net.origin).run(images)), 1)
-
     # The graph's input range is not known here, and a wrong one can saturate it.
     probes = [255 * probe] if net.input_type == torch.uint8 else [probe, 255 * probe]
-    if all(works_in_batches(run_flat, images, torch.cat(tuple(net.run(images, True)), 1)) for images in probes):
-        return flat
+    with suppress(StickerproofError):  # the batch size is built in elsewhere too
+        trial = OnnxNet(flat, [value.name for value in flat.graph.output], net.origin)
+        if all(_can_stand_in(trial, net, images) for images in probes):
+            return flat
     return _looped(model, net, shape)
+
+
+def _can_stand_in(trial: OnnxNet, net: OnnxNet, images: Tensor) -> bool:
+    """Whether `trial` answers lone images as `net` does, to the rounding of float16, and a batch as lone images."""
+    alone, wanted = (torch.cat(tuple(one.run(images, one_at_a_time=True)), 1) for one in (trial, net))
+    is_same = alone.shape == wanted.shape and torch.allclose(alone, wanted, rtol=2e-3, atol=1e-4)
+    return is_same and works_in_batches(lambda batch: torch.cat(tuple(trial.run(batch)), 1), images, alone)
 
 
 def _flat(model: onnx.ModelProto, net: OnnxNet, shape: Sequence[int]) -> onnx.ModelProto:
