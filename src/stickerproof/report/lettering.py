@@ -46,11 +46,12 @@ def outlines(line: str, points: float) -> list[NDArray[np.float64]]:
 
 def label(line: str, width: int, height: int) -> Image.Image:
     """A legible line in black on white, made smaller if it would not fit."""
-    figure, png = Figure((width / 72, height / 72), dpi=72), io.BytesIO()
+    # Drawn large, since small letters snap to whole pixels and would not keep their measured width.
+    figure, png = Figure((width / 72, height / 72), dpi=4 * 72), io.BytesIO()
     text = figure.text(0, 0.5, line, family=font_families([line]), size=0.6 * height, va="center", parse_math=False)
-    text.set_fontsize(0.6 * height * min(1, 0.95 * width / max(text.get_window_extent().width, 1)))
-    figure.savefig(png, format="png", dpi=72, facecolor="white")
-    return Image.open(png).convert("RGBA")
+    text.set_fontsize(0.6 * height * min(1, 0.97 * figure.bbox.width / max(text.get_window_extent().width, 1)))
+    figure.savefig(png, format="png", dpi="figure", facecolor="white")
+    return Image.open(png).convert("RGBA").resize((width, height), Image.Resampling.HAMMING)
 
 
 @cache
