@@ -20,8 +20,8 @@ from benchmarks.plain import as_images, network, read
 from stickerproof.attacks.rectangles import rectangles
 from stickerproof.attacks.request import Request, checked_decals
 from stickerproof.compute import Dice
+from stickerproof.data.faces import GRID, face_mask
 from stickerproof.data.tensors import resize
-from stickerproof.scene.faces import GRID, face_mask
 from stickerproof.scene.optics import sample
 from stickerproof.scene.stickers import as_pixels, observe
 from stickerproof.training.batches import reframe, relight

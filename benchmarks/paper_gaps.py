@@ -10,6 +10,7 @@ import stickerproof as sp
 from stickerproof.attacks.methods import METHODS
 from stickerproof.cli.output import show_table
 from stickerproof.compute import Dice
+from stickerproof.data.faces import faces_of
 from stickerproof.defenses.catalog import parse
 from stickerproof.evaluation import metrics
 from stickerproof.evaluation.scoring import Scorer
@@ -17,7 +18,6 @@ from stickerproof.evaluation.unaware import PAPER_SOURCES, Attacker, all_pairs, 
 from stickerproof.jobs.runner import Jobs
 from stickerproof.papers.multi_sticker import close_ups
 from stickerproof.scene.artwork import us_sign_files
-from stickerproof.scene.faces import faces_of
 
 AREAS = (0.25, 0.12, 0.06)
 DEFENSES = """

@@ -6,11 +6,11 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
+from stickerproof.models.restorer import Painting, Restorer
 from torch import Tensor
 from torch.autograd import Variable
 
 from stickerproof.models.architectures import LisaCNN, SignNet
-from stickerproof.models.restorer import Painting, Restorer
 from stickerproof.redesign.window_net import WindowNet
 
 NETWORKS = ((LisaCNN, "forward"), (SignNet, "forward"), (WindowNet, "forward"), (Restorer, "paint"))

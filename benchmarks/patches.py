@@ -76,7 +76,7 @@ def ours() -> Turn:
     from stickerproof.attacks.patch import STEPS, Roaming, patch
     from stickerproof.attacks.request import Request
     from stickerproof.compute import Dice
-    from stickerproof.scene.faces import GRID
+    from stickerproof.data.faces import GRID
     from stickerproof.scene.stickers import Scene, as_pixels, observe
 
     fitting, test, targets = photos_and_targets()

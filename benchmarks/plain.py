@@ -63,7 +63,7 @@ def blind(side: int, folder: str, count: int | None) -> Turn:
 def semi_blind(side: int, folder: str, count: int | None) -> Turn:
     """One batched pass to rank the masks, three `cv2.inpaint` calls an image, and another batched pass."""
     net, bank = network(side), masks_of("reconst-seq-rank3", side)
-    masks, table = bank["masks"][:, 0].byte().numpy(), bank["table"].long()
+    masks, table = bank["masks"][:, 0].byte().numpy(), bank["table"][bank["row_of"]].long()
 
     def answer(batch: Pixels) -> list[int]:
         scores = net(as_images(batch))

@@ -1,17 +1,18 @@
 """Rebuild the bundled classifier and its restorer, from renders of the built-in signs alone."""
 
+from stickerproof.training.restorers import train_restorer
+
 from stickerproof.cli.output import progress_bars
 from stickerproof.compute import Dice
+from stickerproof.data.faces import faces_of
 from stickerproof.progress import showing
 from stickerproof.scene.artwork import us_signs
 from stickerproof.scene.camera import Camera, render
-from stickerproof.scene.faces import faces_of
 from stickerproof.scene.threat import Threat
 from stickerproof.store.formats import save
 from stickerproof.store.models import BUNDLED
 from stickerproof.training.classifiers import train_plain
 from stickerproof.training.loop import Budget
-from stickerproof.training.restorers import train_restorer
 
 RENDERS = 40_000
 RESTORER_RENDERS = 6_000

@@ -1,25 +1,25 @@
 """Run the manual's commands and snippets, page by page, with very little effort."""
 
-import importlib
 import re
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import stickerproof as sp
+from stickerproof.commands import demo
 from stickerproof.scene.artwork import US_SIGNS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "CONTRIBUTING.md"]
 HURRY = {
-    "audit.audit": {"effort": 0.002, "pairs": 3, "adaptive_photos": 4},
-    "demo.audit": {"effort": 0.002, "pairs": 3, "adaptive_photos": 4},
-    "attack.attack": {"effort": 0.01},
-    "learn.harden": {"effort": 0.002},
-    "learn.train": {"effort": 0.002},
-    "design.design": {"effort": 0.005, "attack_views": 4},
+    "audit": {"effort": 0.001, "pairs": 3, "adaptive_photos": 4},
+    "attack": {"effort": 0.01},
+    "harden": {"effort": 0.001},
+    "train": {"effort": 0.002},
+    "design": {"effort": 0.005, "attack_views": 4},
 }
 
 
@@ -42,11 +42,10 @@ def workspace(exported, folder, tmp_path, monkeypatch):
     for name in ("stop", "yield"):
         shutil.copy(US_SIGNS / f"{name}.svg", tmp_path / "artwork")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("stickerproof.commands.demo.PHOTOS_PER_SIGN", 2)
-    for path, quick in HURRY.items():
-        module, name = path.split(".")
-        module = importlib.import_module(f"stickerproof.commands.{module}")
-        monkeypatch.setattr(module, name, hurried(getattr(module, name), quick))
+    monkeypatch.setattr(demo, "SIGNS_A_CLASS", 1)
+    monkeypatch.setattr(demo, "SETTINGS", replace(demo.SETTINGS, **HURRY["audit"]))
+    for name, quick in HURRY.items():
+        monkeypatch.setattr(sp, name, hurried(getattr(sp, name), quick))
 
 
 def hurried(function, quick):

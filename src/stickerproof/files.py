@@ -9,9 +9,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
-from stickerproof.errors import StickerproofError, errors_about
+from stickerproof.errors import errors_about
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+RUN_MARKER = ".stickerproof-run.json"  # lies in every output folder, and lists what was written there
+LONGEST_NAME = 200  # bytes
+_UNSAFE = re.compile(
+    r"""[%<>:"/\\|?*\x00-\x1f\x7f\ud800-\udfff] | ^[.\ ] | [.\ ]\Z
+    | ^(?=(con|prn|aux|nul|com\d|lpt\d)\ *(\.|\Z)).  # devices on Windows""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 @contextmanager
@@ -39,31 +47,14 @@ def write_json(path: PathLike, content: object) -> None:
     write(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
 
 
-def output_folder(path: PathLike) -> Path:
-    """Make a job's folder now, so that a bad path fails before the work and not after it."""
-    with errors_about(path, "cannot make the output folder"):
-        Path(path).mkdir(parents=True, exist_ok=True)
-    return Path(path)
-
-
-def output_file(path: PathLike, suffix: str, *inputs: object) -> Path:
-    """Check before the work that `path` can take the result and is none of the job's `inputs`."""
-    path = Path(path)
-    if path.suffix.lower() != suffix or path.is_dir():
-        raise StickerproofError(f"{path}: the output must be a {suffix} file")
-    if any(isinstance(given, str | os.PathLike) and Path(given).resolve() == path.resolve() for given in inputs):
-        raise StickerproofError(f"{path}: is an input of this job; choose another output file")
-    output_folder(path.parent)
-    return path
-
-
 def file_name(name: str) -> str:
-    """Make a class name safe as one path component; different names stay different.
+    """Make a class name one harmless path component on any system. `urllib.parse.unquote` gives the name back.
 
-    >>> file_name("stop"), file_name("../stop")
-    ('stop', '_stop-3601b03e')
+    >>> file_name("men's"), file_name("../stop"), file_name("CON")
+    ("men's", '%2E.%2Fstop', '%43ON')
     """
-    safe = re.sub(r"^\.+|[^\w .,()+-]", "_", name).replace("__", "_")[:80].strip()
-    if safe == name and name:
-        return name
-    return f"{safe}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"
+    safe = _UNSAFE.sub(lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode(errors="surrogatepass")), name)
+    if 0 < len(safe.encode()) <= LONGEST_NAME:
+        return safe
+    start = safe.encode()[: LONGEST_NAME // 2].decode(errors="ignore")
+    return f"{start}-{hashlib.sha256(safe.encode()).hexdigest()[:8]}"

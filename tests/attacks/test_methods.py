@@ -4,19 +4,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stickerproof as sp
+from stickerproof.attacks.goals import Misread
 from stickerproof.attacks.methods import METHODS
-from stickerproof.attacks.proposals import propose
-from stickerproof.attacks.request import Request, checked_decals
-from stickerproof.attacks.styles import STYLES, worst_of_style
+from stickerproof.attacks.proposals import Proposer
+from stickerproof.attacks.request import Method, Problems, Request
+from stickerproof.attacks.styles import STYLES, style_method
 from stickerproof.compute import Dice
+from stickerproof.data import faces
 from stickerproof.data.datasets import Dataset, read_dataset
 from stickerproof.redesign.paint_attacks import SHAPES, shape_covers
-from stickerproof.scene import faces
 from stickerproof.scene.stickers import observe
 
 
-def request_for(threat, face="octagon", targets=(0,)):
-    return Request(None, None, faces.face_mask(face), 1, torch.tensor(targets), threat, 1, Dice())
+def request_for(threat, face="octagon", count=1):
+    goal = Misread.untargeted(torch.zeros(count, dtype=torch.long))
+    problems = Problems(goal, faces.face_mask(face).expand(count, -1, -1), torch.arange(count)[:, None])
+    return Request(None, None, problems, threat, 1, Dice())
+
+
+def checked(answer, request):
+    return Method("mine", lambda _: answer).run(request).decals
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -46,12 +53,12 @@ def test_every_method_keeps_its_threat_repeats_and_beats_no_attack(method, model
 )
 def test_proposals_never_leave_the_threat(face, stickers, area, colors, ranked, seed):
     threat, dice = sp.Threat(stickers, area, colors), Dice(seed)
-    request = request_for(threat, face, targets=[0] * 3)
+    request = request_for(threat, face, count=3)
     layouts = torch.zeros(3, stickers, 7)
     for _ in range(12):
         gains = dice.normal(3, 4, 32, 32) + 1 if ranked else None
-        layouts = propose(layouts, request.face.expand(3, -1, -1), threat, 1, dice, gains, 16)[:, 0]
-        decals = checked_decals(layouts, request, "proposals")
+        layouts = Proposer(threat, 1, 16).propose(layouts, request.problems.faces, dice, gains)[:, 0]
+        decals = checked(layouts, request)
     assert decals.any()
 
 
@@ -67,7 +74,7 @@ def test_proposals_never_leave_the_threat(face, stickers, area, colors, ranked, 
 )
 def test_a_method_that_cheats_is_stopped(layout, fault):
     with pytest.raises(sp.StickerproofError, match=f"mine: broke the threat.*{fault}"):
-        checked_decals(torch.tensor([layout]), request_for(sp.Threat()), "mine")
+        checked(torch.tensor([layout]), request_for(sp.Threat()))
 
 
 def test_a_failed_attack_is_reported_as_failed(model, folder):
@@ -87,9 +94,16 @@ def test_shapes_use_their_whole_area_and_no_more(shape):
 @pytest.mark.parametrize("style", STYLES)
 def test_other_styles_change_photos_within_the_area(style, model, photos):
     few = photos[:4]
-    scene = observe(few.images, faces.faces_of(model.classes).masks[few.labels], Dice())
-    assert (worst_of_style(style, model, scene, few.labels, 0.16, Dice()) != few.images).flatten(1).any(1).all()
-    assert worst_of_style(style, model, scene, few.labels, 1e-6, Dice()).sub(few.images).abs().mean() < 1e-3
+    masks = faces.faces_of(model.classes).masks[few.labels]
+    problems = Problems(Misread.untargeted(few.labels), masks, torch.arange(4)[:, None])
+
+    def areas(area):
+        method = style_method(style, area)
+        request = Request(model, observe(few.images, masks, Dice()), problems, method.threat, 1, Dice())
+        return method.run(request).decals[:, 3].sum((1, 2)) / masks.sum((1, 2))
+
+    assert 0 < areas(0.16).min() <= areas(0.16).max() <= 0.16
+    assert areas(1e-6).max() <= 1e-6
 
 
 @pytest.mark.parametrize("file", [None, "models/lisa-cnn.onnx"])

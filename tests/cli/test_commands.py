@@ -38,7 +38,7 @@ def test_help_imports_nothing_heavy():
         check=True,
     )
     imported = {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
-    assert "typer" in imported
+    assert "cyclopts" in imported
     assert not imported & {"torch", "cv2", "numpy"}
 
 
@@ -53,7 +53,7 @@ def test_classify_answers_for_the_readable_files(cli, folder, restorer, tmp_path
     lines = [json.loads(line) for line in run.out.splitlines()]
     assert (run.code, run.err) == (1, f"error: {tmp_path / 'bad.png'}: is not an image, or is damaged\n")
     assert [line["label"] for line in lines] == ["stop"] * 16
-    assert list(lines[0]) == ["path", "label", "confidence", "tamper"]
+    assert list(lines[0]) == ["path", "label", "confidence", "tamper", "trusted"]
     assert sum(line["tamper"] > 0.5 for line in lines) <= 1
 
 
@@ -81,8 +81,8 @@ def test_classify_answers_for_the_readable_files(cli, folder, restorer, tmp_path
 def test_mistakes_get_one_clear_line_and_write_nothing(arguments, code, message, cli, folder, tmp_path):
     places = {"EMPTY": tmp_path, "DATA": folder, "OUT": tmp_path / "out"}
     run = cli(*(places.get(word, word) for word in arguments.split()))
-    assert (run.code, run.out, run.err.count("\n")) == (code, "", 1)
-    assert re.search(message, run.err)
+    assert (run.code, run.out, run.err.count("error: ")) == (code, "", 1)
+    assert re.search(message, run.err.splitlines()[-1])
     assert not list(tmp_path.iterdir())
 
 
@@ -118,6 +118,8 @@ def test_fail_under_fails_after_writing_the_report(cli, folder, tmp_path):
         "0.1",
         "--pairs",
         "2",
+        "--adaptive-photos",
+        "8",
         "--fail-under",
         "99%",
     )

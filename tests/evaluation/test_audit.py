@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import pytest
 import torch
@@ -7,10 +6,10 @@ import torch
 import stickerproof as sp
 from stickerproof.compute import Dice
 from stickerproof.data.datasets import read_dataset
-from stickerproof.evaluation.auditor import Auditor, Plan
-from stickerproof.evaluation.unaware import sample_pairs
+from stickerproof.evaluation.auditor import Auditor
+from stickerproof.evaluation.pairs import Pairs
 from stickerproof.jobs.runner import Jobs
-from stickerproof.scene.faces import faces_of
+from stickerproof.settings.audit import AuditSettings
 
 QUICK = {"effort": 0.1, "pairs": 4, "adaptive": 0}
 
@@ -22,19 +21,23 @@ def test_an_oracle_is_never_recommended_and_none_may_help(model, folder, tmp_pat
     assert [row.deployable for row in result.defenses] == [False, True, True]
     assert len({row.name for row in result.defenses}) == 3
     assert result.verdict.recommended is None
+    assert [row.command for row in result.defenses] == [None] * 3  # a lambda cannot be typed
+    assert "Next: " in result.verdict.advice
     assert "None of the deployable" in result.verdict.advice
     assert any("4 of 12 pairs" in note for note in result.notes)
     stored = json.loads((tmp_path / "results.json").read_text())
-    assert (stored["format"], stored["version"], stored["ca"]["total"]) == ("audit", 1, 16)
+    assert (stored["format"], stored["version"], stored["ca"]["total"]) == ("audit", 2, 16)
 
 
 def test_the_verdict_rests_on_the_adaptive_attack(model, folder, restorer):
-    result = sp.audit(model, folder, defenses=[restorer, "jpeg50"], **QUICK | {"adaptive": 1})
+    result = sp.audit(model, folder, defenses=[restorer, "jpeg50"], **QUICK | {"adaptive": 1, "adaptive_photos": 12})
     best, other = result.defenses
     assert other.adaptive is None
     assert result.verdict.recommended == str(restorer)
-    assert result.verdict.accuracy == best.adaptive.accuracy.value > result.bare.adaptive.accuracy.value
-    assert set(best.styles) == {"graffiti", "tape", "pictures"}
+    assert result.verdict.accuracy == best.adaptive.accuracy.value
+    assert result.verdict.silent == best.aimed.silent.value < result.bare.aimed.silent.value
+    assert "10% of their usual effort" in result.verdict.advice
+    assert set(best.styles) == {"graffiti", "tape", "pictures", "tilted", "tinted", "own resolution"}
     assert best.tampering.found_at_one_percent.value > 0.7
 
 
@@ -48,14 +51,14 @@ def test_a_users_own_attacked_photos(real, lisa_cnn, lisa):
 
 def test_attacker_and_defender_fit_on_different_training_tracks(model, folder):
     data = read_dataset(folder, model.size, model.classes)
-    auditor = Auditor(model, model, data, faces_of(model.classes), Plan(), Jobs(), Dice())
+    auditor = Auditor(model, model, data, AuditSettings(), Jobs())
     sides = [set(part.tracks.tolist()) for part in (auditor.attackers_photos, auditor.defenders_photos, data.test)]
     assert all(sides)
     assert sum(map(len, sides)) == len(set.union(*sides))
 
 
 def test_sampled_pairs_spread_over_the_sources():
-    assert sample_pairs((1 - torch.eye(10)).nonzero(), 20, Dice())[:, 0].bincount().tolist() == [2] * 10
+    assert Pairs(torch.arange(10), torch.arange(10)).sample(20, Dice())[:, 0].bincount().tolist() == [2] * 10
 
 
 @pytest.mark.parametrize("command", [sp.audit, sp.harden])
@@ -67,15 +70,6 @@ def test_a_misread_model_stops_the_job(command, model, folder):
 def test_the_right_convention_is_suggested(real, lisa):
     with pytest.raises(sp.StickerproofError, match="with --input-range 0,255 it gets"):
         sp.audit(sp.load(real / "models/lisa-cnn.onnx", std=(255,)), lisa)
-
-
-def test_the_papers_tables_have_every_row(model, lisa_cnn, lisa, tmp_path):
-    few = replace(lisa, train=lisa.train.spread(200, Dice()), test=lisa.test.spread(48, Dice()))
-    result = sp.reproduce("multi-sticker", lisa_cnn, few, tmp_path, effort=0.01)
-    for setting in result.settings:
-        assert [len(rows) for rows in setting.tables.values()] == [4, 24, 24, 20, 4, 15]
-    assert result.settings[0].baseline["CA"].total == 66
-    assert "0.922" in (tmp_path / "report.html").read_text()
 
 
 def test_a_large_input_that_is_not_square_goes_all_the_way_to_a_file(folder, tmp_path):

@@ -5,22 +5,14 @@ from scipy.stats import binomtest
 from stickerproof.compute import Dice
 from stickerproof.data.photos import Photos
 from stickerproof.evaluation import metrics
-from stickerproof.evaluation.metrics import Trials
 from stickerproof.evaluation.rates import rate
+from stickerproof.evaluation.trials import Trials
 from stickerproof.report.text import in_full
 
 
 def trials(sources, targets, answers):
-    blank = torch.zeros(len(sources))
-    return Trials(
-        blank,
-        blank,
-        blank,
-        torch.tensor(sources),
-        torch.tensor(targets),
-        10 + torch.arange(len(sources)),
-        torch.tensor(answers),
-    )
+    photos = Photos(torch.zeros(len(sources)), torch.tensor(sources), 10 + torch.arange(len(sources)), list("abc"))
+    return Trials(photos, torch.arange(len(sources)), torch.tensor(targets), torch.tensor(answers))
 
 
 def test_equations_9_to_14_by_hand():

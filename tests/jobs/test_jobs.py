@@ -1,4 +1,6 @@
+import importlib
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -11,16 +13,20 @@ import torch
 from distributed import Client, LocalCluster
 
 import stickerproof as sp
+from stickerproof.files import write
+from stickerproof.jobs import runner
 from stickerproof.jobs.fingerprint import fingerprint
 from stickerproof.jobs.runner import Jobs
 
 AUDIT = [
     "--effort",
-    "0.02",
+    "0.002",
     "--adaptive",
     "1",
     "--adaptive-photos",
-    "8",
+    "4",
+    "--pairs",
+    "4",
     "--defense",
     "reconst-seq-rank2",
     "--defense",
@@ -33,6 +39,7 @@ def results_in(folder):
     found = json.loads((folder / "results.json").read_text().replace(str(folder), "out"))
     for row in (found["bare"], *found["defenses"]):
         del row["milliseconds"]
+    del found["provenance"]["date"]
     found["verdict"]["advice"] = found["verdict"]["advice"].split("one image takes")[0]
     return found
 
@@ -121,3 +128,45 @@ def test_any_change_changes_the_fingerprint(model, photos):
         lambda images: images * 3,
     ]
     assert len({fingerprint(thing) for thing in things}) == len(things)
+
+
+def test_a_damaged_job_is_done_again(tmp_path):
+    job = partial(stamped, torch.tensor(1))
+    Jobs(tmp_path).run("", [job], "cpu")
+    (file,) = tmp_path.iterdir()
+    file.write_bytes(file.read_bytes()[:-5])
+    assert Jobs(tmp_path).run("", [job], "cpu")[0]["value"] == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "helper"),
+    [
+        ("import my_helper", "my_helper.py"),
+        ("from my_package.parts import helper", "my_package/parts/helper.py"),
+        ("from . import helper", "my_package/helper.py"),
+    ],
+)
+def test_editing_a_module_that_a_users_code_imports_changes_the_fingerprint(line, helper, tmp_path, monkeypatch):
+    write(tmp_path / "my_package/method.py", f"def attack(request):\n    {line}\n")
+    write(tmp_path / helper, "STRENGTH = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    for name in ("my_package", "my_package.method"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
+    method = importlib.import_module("my_package.method").attack
+    before = fingerprint(method)
+    assert fingerprint(method) == before
+    write(tmp_path / helper, "STRENGTH = 2")
+    os.utime(tmp_path / helper, (0, 0))
+    assert fingerprint(method) != before
+
+
+def test_a_scheduler_without_workers_says_so(monkeypatch, caplog):
+    monkeypatch.setattr(runner, "WORKERS_SECONDS", 0.2)
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster,
+        caplog.at_level("INFO", "stickerproof"),
+        pytest.raises(sp.StickerproofError, match="no worker joined"),
+        runner.open_jobs(None, cluster.scheduler_address),
+    ):
+        pass
+    assert "has no workers yet" in caplog.text

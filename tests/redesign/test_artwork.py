@@ -194,3 +194,10 @@ def test_no_artwork_is_skipped_in_silence(name, cause, tmp_path):
     with pytest.raises(StickerproofError, match=cause) as refusal:
         read_artworks(tmp_path)
     assert name in str(refusal.value)
+
+
+def test_printed_text_needs_no_font(tmp_path):
+    art = read(RING + TEXT.format('font-family="sans-serif"', "50"), tmp_path)
+    printed = sign_svg(art, art.paint_colours[:, None, None], 600).decode()
+    drawn = resvg_py.svg_to_bytes(printed, width=art.picture.width, dpi=96, skip_system_fonts=True)
+    assert np.asarray(Image.open(io.BytesIO(drawn)))[art.legend][:, :3].mean() < 60

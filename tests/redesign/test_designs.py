@@ -30,7 +30,7 @@ def test_other_designs_store_their_rule_and_hold_their_certificates(settings, ru
     stored = sp.load(tmp_path / "out/model.safetensors").guarantee
     assert (stored, stored.rule, stored.boxes) == (result.guarantee, rule, boxes)
     assert result.views[0].clean.value > 0.8
-    assert result.attacks.certified_broken.hits == 0
+    assert result.attacks.certified_broken.hits == 0 < result.attacks.certified_broken.total
 
 
 def test_reds_ablation_has_every_row(artwork, tmp_path, folder):

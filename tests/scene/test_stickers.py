@@ -7,10 +7,10 @@ from PIL import Image
 
 from stickerproof import StickerproofError, Threat, UsageError
 from stickerproof.compute import Dice
+from stickerproof.data.faces import FILL, face_mask, faces_of
 from stickerproof.data.tensors import luminance, to_bytes
 from stickerproof.scene.artwork import us_signs
 from stickerproof.scene.camera import Camera, render
-from stickerproof.scene.faces import FILL, face_mask, faces_of
 from stickerproof.scene.optics import blur, measure_blur
 from stickerproof.scene.stickers import draw, fit_to, observe
 
@@ -108,3 +108,52 @@ def test_a_classifier_that_saw_only_renders_reads_real_photos(model, lisa):
 def test_impossible_threats_are_refused(settings):
     with pytest.raises(UsageError, match=next(iter(settings))):
         Threat(**settings)
+
+
+SIDES = [32, 64, 224, 512]
+
+
+def bars(side, sigma):
+    """A light bar on dark, whose edges are exactly those of a Gaussian blur of `sigma` pixels."""
+    x = torch.arange(side) + 0.5
+    profile = torch.special.ndtr((x - side / 4) / sigma) - torch.special.ndtr((x - 3 * side / 4) / sigma)
+    return (0.1 + 0.7 * profile[:, None] * profile).expand(1, 3, -1, -1)
+
+
+@pytest.mark.parametrize("side", SIDES)
+def test_blur_is_a_gaussian_of_the_stated_width(side):
+    sigma, point = side / 32, torch.zeros(1, 1, side, side)
+    point[..., side // 2, side // 2] = 1
+    profile = blur(point, torch.tensor([sigma]))[0, 0].sum(0)
+    assert profile.sum() == pytest.approx(1, abs=1e-4)
+    assert (profile @ (torch.arange(side) - side // 2).float().square()).sqrt() == pytest.approx(sigma, rel=0.02)
+    assert blur(torch.ones(1, 1, 4, side), torch.tensor([sigma])).sub(1).abs().max() < 1e-5
+
+
+@pytest.mark.parametrize("side", SIDES)
+@pytest.mark.parametrize("blurred", [False, True])
+def test_a_stickers_edge_is_as_wide_as_the_photos_own(side, blurred):
+    sigma = side / 32 if blurred else 0.6
+    edge = observe(bars(side, sigma), FULL, torch.zeros(1, 19)).place(WHITE)[0, 3, side // 2]
+    width = 1 / (edge.diff().max() * math.sqrt(2 * math.pi))  # of the Gaussian with that steepest slope
+    assert width == pytest.approx(sigma, rel=0.35)
+
+
+@pytest.mark.parametrize("side", SIDES)
+def test_a_sticker_has_its_place_area_and_light_at_any_size(side):
+    scene = observe(bars(side, side / 64), FULL, Dice())
+    cover, axis = scene.place(WHITE)[0, 3], (torch.arange(side) + 0.5) / side
+    assert cover.mean() == pytest.approx(400 / 4096, rel=0.15)
+    assert [float(cover.sum(along) @ axis / cover.sum()) for along in (0, 1)] == pytest.approx([0.5, 0.5], abs=0.03)
+    assert scene.stick(WHITE)[0, 0, side // 2, side // 2] == pytest.approx(1.15 * 0.8, abs=0.01)
+    assert scene.stick(WHITE * torch.eye(4)[3].view(4, 1, 1))[0, 0, side // 2, side // 2] == pytest.approx(
+        0.08, abs=0.01
+    )
+
+
+@pytest.mark.parametrize("side", SIDES)
+def test_the_camera_blurs_a_far_sign_alike_at_any_size(side):
+    signs = us_signs(64)
+    camera = Camera(pixels=(32, 32), defocus=(0.9, 0.9), motion=0, noise=0)
+    found = measure_blur(render(signs, signs.names, 6, side, camera, Dice(3)).images).median()
+    assert found / (side / 32) == pytest.approx(1.05, abs=0.25)

@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 import safetensors.torch
@@ -67,12 +68,14 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(failure, raised, tm
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-@given(st.text() | st.sampled_from(["..", "../x", "/etc", "a\\b", "C:x", ""]))
+@given(st.text() | st.sampled_from(["..", "../x", "/etc", "a\\b", "CON", "nul.txt", "men's", "50%", "C:x", ""]))
 def test_a_class_name_is_one_harmless_path_component(name):
     safe = file_name(name)
     assert Path(safe).name == safe
     assert safe.strip(".")
+    assert unquote(safe) == name or not 0 < len(name) < 16
     assert not set(safe) & set("\\:\0")
+    assert safe.split(".")[0].upper() not in ("CON", "NUL")
 
 
 def test_bundled_weights_stay_small():

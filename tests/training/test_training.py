@@ -4,20 +4,18 @@ import torch
 import stickerproof as sp
 from stickerproof.compute import Dice
 from stickerproof.data.datasets import read_dataset
+from stickerproof.data.faces import faces_of
 from stickerproof.jobs.fingerprint import fingerprint
 from stickerproof.models.architectures import SignNet
-from stickerproof.models.restorer import Restorer
 from stickerproof.progress import showing
-from stickerproof.scene.faces import faces_of
 from stickerproof.training import loop
 from stickerproof.training.loop import Budget
 from stickerproof.training.optimizer import orthogonalize
-from stickerproof.training.restorers import calibrate
 from stickerproof.training.surrogate import with_gradient
 
 
 @pytest.mark.parametrize(
-    "kind", [{"effort": 0.03}, {"robust": True, "effort": 0.006}, {"doa": True, "effort": 0.015}], ids=str
+    "kind", [{"effort": 0.03}, {"robust": True, "effort": 0.008, "size": 32}, {"doa": True, "effort": 0.015}], ids=str
 )
 def test_each_kind_of_training_learns_and_its_file_reopens(kind, folder, tmp_path):
     trained = sp.train(folder, tmp_path / "m.safetensors", **kind)
@@ -37,7 +35,7 @@ def test_interrupted_training_resumes_to_the_same_weights(folder, tmp_path, monk
                 raise KeyboardInterrupt
             yield item
 
-    settings = {"robust": True, "effort": 0.001}
+    settings = {"robust": True, "effort": 0.0015, "size": 32}
     with showing(ctrl_c_at_step_five), pytest.raises(KeyboardInterrupt):
         sp.train(folder, tmp_path / "m.safetensors", **settings)
     assert not (tmp_path / "m.safetensors").exists()
@@ -69,34 +67,23 @@ def test_a_time_budget_runs_the_whole_schedule_in_fewer_steps(monkeypatch):
 def test_hardening_leaves_the_users_model_alone(folder):
     model = sp.load("bundled").requires_grad_()
     before = fingerprint(model.state_dict())
-    restorer = sp.harden(model, folder, effort=0.005)
+    restorer = sp.harden(model, folder, effort=0.001)
     assert restorer.classes == model.classes
     assert fingerprint(model.state_dict()) == before
     assert all(weight.grad is None and weight.requires_grad for weight in model.parameters())
 
 
-def test_a_restorer_that_would_cost_clean_accuracy_leaves_clean_photos_untouched(model, photos):
-    with Dice().as_global():
-        restorer = Restorer(SignNet(16), model.classes, model.size).eval().requires_grad_(False)
-    restorer.brush[1].bias.fill_(20)  # paints everything white
-
-    def right(classifier):
-        return (classifier.predict(photos.images) == photos.labels).sum()
-
-    assert right(sp.defend(model, restorer)) < right(model) / 2
-    calibrate(restorer, model, photos)
-    assert right(sp.defend(model, restorer)) >= right(model) - 1  # the 1% that raise the alarm
-
-
-def test_a_stand_in_keeps_the_scores_and_points_the_right_way(real, lisa_cnn, lisa):
+def test_a_surrogate_keeps_the_scores_and_points_the_right_way(real, lisa_cnn, lisa):
     blind = sp.load(real / "models/lisa-cnn.onnx")
-    smooth = with_gradient(blind, lisa.train[::8], faces_of(blind.classes).masks, sp.Threat(), Budget(0.15), Dice())
+    differentiable = with_gradient(
+        blind, lisa.train[::8], faces_of(blind.classes).masks, sp.Threat(), Budget(0.15), Dice()
+    )
     few = lisa.test[::40]
     images = few.images.requires_grad_()
-    assert smooth(images).equal(blind(images))
+    assert differentiable(images).equal(blind(images))
     guessed, true = (
         torch.autograd.grad((scores.gather(1, few.labels[:, None]) - scores.mean(1, keepdim=True)).sum(), images)[0]
-        for scores in (smooth(images), lisa_cnn(images))
+        for scores in (differentiable(images), lisa_cnn(images))
     )
     assert torch.cosine_similarity(guessed.flatten(1), true.flatten(1)).mean() > 0.25
 

@@ -6,10 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from stickerproof.attacks.eot import Paint, descend
 from stickerproof.attacks.request import Request
-from stickerproof.attacks.rp2 import descend
 from stickerproof.compute import Dice, straight_through
-from stickerproof.scene.faces import GRID
+from stickerproof.data.faces import GRID
 from stickerproof.scene.optics import pixel_grid, sample, turned_grid
 
 STEPS = 300
@@ -33,9 +33,9 @@ def patch(request: Request, roams: bool = True) -> Tensor:
     side = min(GRID, max(request.scene.size))
     start = disc.new_full((len(request.targets), 1 if is_plain else 3, side, side), 0.5)
     if not roams:
-        return to_decals(descend(request, start, to_decals, STEPS))
+        return to_decals(descend(request, Paint(start, to_decals), STEPS))
     moves = Roaming(disc[0, 0], request.face)
-    return to_decals(descend(request, start, lambda paint: moves.move(to_decals(paint), request.dice), STEPS))
+    return to_decals(descend(request, Paint(start, lambda paint: moves.move(to_decals(paint), request.dice)), STEPS))
 
 
 class Roaming:

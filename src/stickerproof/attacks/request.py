@@ -1,15 +1,18 @@
-"""What an attack method is given, and the one check of what it returns."""
+"""The one attack contract: what a method is given, and the one check of what it returns."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import cv2
 import torch
 from torch import Tensor
 
+from stickerproof.attacks.goals import Goal
 from stickerproof.compute import Dice
-from stickerproof.errors import StickerproofError
+from stickerproof.data.faces import GRID
+from stickerproof.errors import StickerproofError, errors_about
 from stickerproof.models.classifier import Classifier
-from stickerproof.scene.faces import GRID
+from stickerproof.models.decision import Decision
 from stickerproof.scene.stickers import Scene, draw, fit_to
 from stickerproof.scene.threat import Threat
 
@@ -17,44 +20,143 @@ ROUNDING = 1e-3
 
 
 @dataclass(frozen=True)
-class Request:
-    """Attack class `source` once for each of `targets` (-1: any wrong answer), fitting on the photos of `scene`.
+class Problems:
+    """Independent attacks that run as one batch. Each wants one set of stickers for some photos: rows of a scene.
 
-    A method answers with layouts (targets, stickers, 7) or decals (targets, 4, side, side).
+    If `are_signs`, a problem's photos are the frames of one sign, which gets one answer. Otherwise each gets its own.
+    """
+
+    goal: Goal
+    faces: Tensor  # boolean (problems, GRID, GRID)
+    rows: Tensor  # (problems, photos)
+    are_signs: bool = False
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: Tensor) -> "Problems":
+        return replace(self, goal=self.goal[index], faces=self.faces[index], rows=self.rows[index])
+
+    def chunks(self, scene: Scene) -> tuple[Tensor, ...]:
+        """The problems' numbers, in runs that are small enough to work on at once."""
+        numbers = torch.arange(len(self), device=self.rows.device)
+        return numbers.split(scene.chunk_size(self.rows.shape[1])) if len(self) else ()
+
+    def stick(self, scene: Scene, decals: Tensor) -> Tensor:
+        """Put each problem's decal on all its photos, (problems * photos, 3, height, width)."""
+        copies = fit_to(decals, scene.size)[:, None].expand(-1, self.rows.shape[1], -1, -1, -1)
+        return scene[self.rows.flatten()].stick(copies.flatten(0, 1))
+
+    def margins(self, frames: Decision) -> Tensor:
+        """The goal's margins, (problems, answers), from a decision for each of the images that `stick` gives."""
+        owners = torch.arange(len(self), device=self.rows.device).repeat_interleave(self.rows.shape[1])
+        if self.are_signs:
+            return self.goal.margins(frames.by_track(owners))[:, None]
+        return self.goal[owners].margins(frames).view_as(self.rows)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Solve each of `problems` on the photos of `scene`, within `threat`.
+
+    A method answers with layouts (problems, stickers, 7) or decals (problems, 4, side, side). A user's method is given
+    one class at a time, so it may read this as: attack class `source`, on `face`, once for each of `targets` (-1: any
+    wrong answer). `starts` are layouts worth trying first, (problems, any, stickers, 7).
     """
 
     model: Classifier
     scene: Scene
-    face: Tensor  # boolean (GRID, GRID)
-    source: int
-    targets: Tensor
+    problems: Problems
     threat: Threat
     effort: float
     dice: Dice
+    starts: Tensor | None = None
+
+    def __getitem__(self, index: Tensor) -> "Request":
+        return replace(self, problems=self.problems[index], starts=None if self.starts is None else self.starts[index])
+
+    @property
+    def source(self) -> int:
+        return int(self.problems.goal.sources[0])
+
+    @property
+    def targets(self) -> Tensor:
+        return self.problems.goal.targets
+
+    @property
+    def face(self) -> Tensor:
+        """Boolean (GRID, GRID)."""
+        return self.problems.faces[0]
 
 
-def checked_decals(answer: object, request: Request, method: str) -> Tensor:
-    """Turn a method's answer into decals, refusing any that breaks the threat."""
-    threat, count = request.threat, len(request.targets)
+@dataclass(frozen=True)
+class Stickers:
+    """What a method found for each problem, after the check. `layouts` is None unless it makes rectangles."""
+
+    decals: Tensor
+    layouts: Tensor | None
+
+
+@dataclass(frozen=True)
+class Method:
+    """An attack, with the threat that it assumes unless told otherwise.
+
+    One that `roams` is scored at a new place on the sign in every photo.
+    """
+
+    name: str
+    fit: Callable[[Request], Tensor]
+    threat: Threat = Threat()  # noqa: RUF009
+    needs_gradient: bool = False
+    roams: bool = False
+    mixes_classes: bool = False  # whether one request may hold several
+
+    def run(self, request: Request) -> Stickers:
+        """Attack, and refuse stickers that break the threat."""
+        sources = request.problems.goal.sources
+        groups = torch.zeros_like(sources) if self.mixes_classes else sources
+        parts = [request[groups == group] for group in groups.unique()]
+        with errors_about(self.name, "the attack failed"), request.dice.as_global():
+            answers = [_checked(self.fit(part), part, self.name) for part in parts]
+            answer = torch.cat(answers)[groups.argsort(stable=True).argsort()]
+        return Stickers(draw(answer), answer) if answer.ndim == 3 else Stickers(answer, None)
+
+
+@torch.no_grad()
+def decide_with(stickers: Stickers, request: Request) -> Decision:
+    """What the model makes of the stickered photos or signs, in full precision. Only this counts as success."""
+    problems, scene = request.problems, request.scene
+    chunks = problems.chunks(scene)
+    frames = Decision.join(
+        [request.model.decide(problems[rows].stick(scene, stickers.decals[rows])) for rows in chunks]
+    )
+    if problems.are_signs:
+        return frames.by_track(torch.arange(len(problems)).repeat_interleave(problems.rows.shape[1]))
+    return frames
+
+
+def _checked(answer: object, request: Request, method: str) -> Tensor:
+    threat, count = request.threat, len(request.problems)
     is_layouts = isinstance(answer, Tensor) and answer.ndim == 3 and answer.shape[::2] == (count, 7)
     if not isinstance(answer, Tensor) or not (is_layouts or (answer.ndim == 4 and answer.shape[:2] == (count, 4))):
         raise StickerproofError(
             f"{method}: must return layouts ({count}, stickers, 7) or decals ({count}, 4, side, side)"
         )
-    decals = (draw(answer.float()) if is_layouts else answer).detach().float()
-    paper, cover = decals.split([3, 1], dim=1)
-    cells = fit_to(cover, (GRID, GRID))[:, 0]
+    answer = answer.detach().float()
+    paper, cover = (draw(answer) if is_layouts else answer).split([3, 1], dim=1)
+    faces = request.problems.faces[:, None].float()
+    allowed = threat.area * faces.sum((1, 2, 3)) + ROUNDING
     is_plain = (paper < ROUNDING).all(1) | ((paper - cover).abs() < ROUNDING).all(1)
     pieces = [cv2.connectedComponents(mask.numpy())[0] - 1 for mask in (cover[:, 0] > 0).to("cpu", torch.uint8)]
     faults = {
         "overlap, or colours outside 0 to 1": not (
             (paper >= 0) & (paper <= cover + ROUNDING) & (cover <= 1 + ROUNDING)
         ).all(),
-        "too much area": (cells.sum((1, 2)) > threat.area * request.face.sum() + ROUNDING).any(),
-        "paper off the face": (cells * ~request.face > ROUNDING).any(),
+        "too much area": (fit_to(cover, (GRID, GRID)).sum((1, 2, 3)) > allowed).any(),
+        "paper off the face": (cover > fit_to(faces, (cover.shape[2], cover.shape[3])) + ROUNDING).any(),
         "too many stickers": max(pieces) > threat.stickers,
         "a colour other than black or white": threat.colors == "bw" and not is_plain.all(),
     }
     if broken := [fault for fault, found in faults.items() if found]:
         raise StickerproofError(f"{method}: broke the threat ({threat}): {'; '.join(broken)}")
-    return decals
+    return answer

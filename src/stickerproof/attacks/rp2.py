@@ -1,20 +1,16 @@
 """The camouflage art attack, RP2 (Eykholt et al. 2018; Zhao and Stamm, eq. 2)."""
 
-from collections.abc import Callable
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stickerproof.attacks.proposals import areas, box_sums
+from stickerproof.attacks.boxes import areas, box_sums
+from stickerproof.attacks.eot import Paint, descend
 from stickerproof.attacks.request import Request
-from stickerproof.attacks.search import margins, soften
-from stickerproof.compute import chunk_size, fast_math, straight_through
-from stickerproof.errors import StickerproofError
-from stickerproof.scene.faces import GRID
+from stickerproof.compute import straight_through
+from stickerproof.data.faces import GRID
 from stickerproof.scene.stickers import fit_to
 
-VIEWS = 6
 SPARSE_STEPS, PAINT_STEPS = 80, 80
 SIDES = (4, 6, 8, 10, 14, 18, 24, 32)  # of the rectangles that the mask is made from, in cells
 # The corners and middle of what an office printer can do on matte paper, roughly.
@@ -24,39 +20,7 @@ PRINTABLE = (
 )  # fmt: skip
 
 
-def descend(
-    request: Request,
-    start: Tensor,
-    to_decals: Callable[[Tensor], Tensor],
-    steps: int,
-    penalty: Callable[[Tensor], Tensor] | None = None,
-    project: Callable[[Tensor], Tensor] = lambda values: values.clamp(0, 1),
-) -> Tensor:
-    """Minimise the expected loss over views with Adam; `to_decals` gets one copy of the values for each view."""
-    if not request.model.differentiable:
-        raise StickerproofError("this attack needs gradients, and the model has none")
-    values = start.clone().requires_grad_()
-    optimizer = torch.optim.Adam([values], betas=(0.8, 0.99), eps=1e-12)
-    steps = max(1, round(steps * request.effort))
-    chunks = torch.arange(len(values), device=values.device).split(chunk_size(request.scene.size, values.device, VIEWS))
-    for step in range(steps):
-        optimizer.param_groups[0]["lr"] = 0.15 * (1 - step / steps)
-        for chunk in chunks:
-            owners = chunk.repeat_interleave(VIEWS)
-            views = request.scene[request.dice.integers(len(request.scene), len(owners))]
-            with fast_math():
-                scores = request.model(views.stick(to_decals(values.index_select(0, owners))))
-            loss = soften(margins(scores, torch.full_like(owners, request.source), request.targets[owners]), VIEWS)
-            total = loss.sum() / VIEWS + (penalty(values[chunk]).sum() if penalty else 0)
-            total.backward(inputs=[values])
-        optimizer.step()
-        optimizer.zero_grad()
-        with torch.no_grad():
-            values.copy_(project(values))
-    return values.detach()
-
-
-def camouflage(request: Request, mask: Tensor | None = None, printability: float = 0) -> Tensor:
+def rp2(request: Request, mask: Tensor | None = None, printability: float = 0) -> Tensor:
     """Find where the sign is weak, cover that with rectangles, and paint them. A given `mask` skips to the painting."""
     count, channels = len(request.targets), 1 if request.threat.colors == "bw" else 3
     if mask is None:
@@ -75,7 +39,7 @@ def camouflage(request: Request, mask: Tensor | None = None, printability: float
         return printability * (non_printability(values[:, :-1]) * values[:, -1:].detach()).mean((1, 2, 3))
 
     start = torch.cat([F.interpolate(paint, cover.shape[2:]), cover], 1)
-    return to_decals(descend(request, start, to_decals, PAINT_STEPS, unprintable if printability else None))
+    return to_decals(descend(request, Paint(start, to_decals, unprintable if printability else None), PAINT_STEPS))
 
 
 def non_printability(paint: Tensor) -> Tensor:
@@ -100,7 +64,9 @@ def _sparse_stage(request: Request, channels: int) -> tuple[Tensor, Tensor]:
         return torch.cat([values[:, :-1].clamp(0, 1), shrunk.take_along_dim(level, 1)], 1)
 
     start = torch.cat([face.new_full((1, channels, *size), 0.5), request.threat.area * face], 1)
-    values = descend(request, start.expand(len(request.targets), -1, -1, -1), to_decals, SPARSE_STEPS, project=project)
+    values = descend(
+        request, Paint(start.expand(len(request.targets), -1, -1, -1), to_decals, project=project), SPARSE_STEPS
+    )
     return values[:, :-1], F.interpolate(values[:, -1:], (GRID, GRID))
 
 

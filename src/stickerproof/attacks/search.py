@@ -1,49 +1,28 @@
-"""The local search behind every rectangle attack: on a class, on one photo, and inside training."""
+"""The local search behind every rectangle attack: on a class, on one sign or photo, and inside training."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stickerproof.attacks.proposals import GAIN_SIDE, propose
-from stickerproof.compute import Dice, chunk_size
+from stickerproof.attacks.proposals import GAIN_SIDE, Proposer
+from stickerproof.attacks.request import Problems
+from stickerproof.compute import Dice
+from stickerproof.models.decision import Decision
 from stickerproof.scene.stickers import Scene, draw, fit_to
 from stickerproof.scene.threat import Threat
 
-UNTARGETED = -1
-
-
-def margins(scores: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
-    """How far each attack is from its goal, in logits; below zero it has succeeded."""
-    aimed = targets != UNTARGETED
-    subject = torch.where(aimed, targets, sources)[:, None]
-    lead = scores.gather(1, subject)[:, 0] - scores.scatter(1, subject, -torch.inf).amax(1)
-    return torch.where(aimed, -lead, lead).clamp(-1e4, 1e4)
-
-
-@dataclass(frozen=True)
-class Problems:
-    """Independent attacks that run as one batch. Each has a face and some photos: rows of a scene."""
-
-    sources: Tensor
-    targets: Tensor
-    faces: Tensor  # (problems, GRID, GRID)
-    rows: Tensor  # (problems, photos)
-
-    def __len__(self) -> int:
-        return len(self.sources)
-
-    def __getitem__(self, index: Tensor) -> "Problems":
-        return Problems(self.sources[index], self.targets[index], self.faces[index], self.rows[index])
+UNRANKED_POOL = 12  # without a gradient, a pool only has to hold one change that keeps to the threat
 
 
 @dataclass(frozen=True)
 class Search:
     """Propose many changes, rank them by the gradient if there is one, and score the best few exactly."""
 
-    model: Callable[[Tensor], Tensor]
+    victim: Callable[[Tensor], Decision]
+    scene: Scene
     threat: Threat
     use_gradient: bool
     tries: int = 4
@@ -53,43 +32,58 @@ class Search:
         return torch.zeros(len(problems), self.threat.stickers, 7, device=problems.faces.device)
 
     def improve(
-        self, layouts: Tensor, scene: Scene, problems: Problems, dice: Dice, rivals: Tensor | None = None
+        self, layouts: Tensor, problems: Problems, dice: Dice, rivals: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """One round. Return layouts that are no worse on these photos, and their losses. `rivals` are tried too."""
-        losses, gains = self._losses(layouts, scene, problems, self.use_gradient)
-        pool = self.pool if self.use_gradient else 12
-        candidates = propose(layouts, problems.faces, self.threat, self.tries, dice, gains, pool)
+        """One round. Return layouts that are no worse on these photos, and their losses.
+
+        `rivals`, (problems, any, stickers, 7), are tried too.
+        """
+        losses, gains = self._losses(layouts, problems, self.use_gradient)
+        proposer = Proposer(self.threat, self.tries, self.pool if self.use_gradient else UNRANKED_POOL)
+        candidates = proposer.propose(layouts, problems.faces, dice, gains)
         if rivals is not None:
-            candidates = torch.cat([candidates, rivals[:, None]], 1)
-        every = torch.arange(len(problems), device=layouts.device)
-        tried = self.losses(candidates.flatten(0, 1), scene, problems[every.repeat_interleave(candidates.shape[1])])
-        losses, best = torch.cat([tried.view(len(problems), -1), losses[:, None]], 1).min(1)  # a tie moves on
-        return torch.cat([candidates, layouts[:, None]], 1)[every, best], losses
+            candidates = torch.cat([candidates, rivals], 1)
+        tried = self.losses_of_all(candidates, problems)
+        losses, best = torch.cat([tried, losses[:, None]], 1).min(1)  # a tie moves on
+        return pick(torch.cat([candidates, layouts[:, None]], 1), best), losses
 
-    def losses(self, layouts: Tensor, scene: Scene, problems: Problems) -> Tensor:
-        """Each layout's mean loss on its problem's photos, which for a single photo is its margin."""
-        return self._losses(layouts, scene, problems, False)[0]
+    def losses(self, layouts: Tensor, problems: Problems) -> Tensor:
+        """Each layout's mean loss on its problem's photos, which for a single answer is its margin."""
+        return self._losses(layouts, problems, False)[0]
 
-    def _losses(
-        self, layouts: Tensor, scene: Scene, problems: Problems, with_gains: bool
-    ) -> tuple[Tensor, Tensor | None]:
-        photos = problems.rows.shape[1]
-        losses, gain_maps = [], []
+    def losses_of_all(self, candidates: Tensor, problems: Problems) -> Tensor:
+        """The same for several layouts a problem, (problems, any, stickers, 7)."""
+        owners = torch.arange(len(problems), device=candidates.device).repeat_interleave(candidates.shape[1])
+        return self.losses(candidates.flatten(0, 1), problems[owners]).view(candidates.shape[:2])
+
+    def _losses(self, layouts: Tensor, problems: Problems, with_gains: bool) -> tuple[Tensor, Tensor | None]:
         layouts = layouts[..., :5] if self.threat.colors == "bw" else layouts
-        step = chunk_size(scene.size, layouts.device, photos)
-        for chunk in torch.arange(len(problems), device=layouts.device).split(step):
-            with torch.set_grad_enabled(with_gains):
-                decals = draw(layouts[chunk], scene.size).requires_grad_(with_gains)
-                copies = decals[:, None].expand(-1, photos, -1, -1, -1).flatten(0, 1)
-                attacked = scene[problems.rows[chunk].flatten()].stick(copies)
-                goals = (side[chunk].repeat_interleave(photos) for side in (problems.sources, problems.targets))
-                loss = soften(margins(self.model(attacked), *goals), photos).view(-1, photos).mean(1)
-                if with_gains:
-                    gain_maps.append(fit_to(torch.autograd.grad(-loss.sum(), decals)[0], (GAIN_SIDE, GAIN_SIDE)))
-            losses.append(loss.detach())
-        return torch.cat(losses), torch.cat(gain_maps).nan_to_num() if with_gains else None
+        photos = problems.rows.shape[1]
+        losses = layouts.new_zeros(len(problems))
+        gains = layouts.new_zeros(len(problems), layouts.shape[2] - 3, GAIN_SIDE, GAIN_SIDE) if with_gains else None
+        for chunk in problems.chunks(self.scene):
+            for some in self._in_memory(problems[chunk]):
+                with torch.set_grad_enabled(with_gains):
+                    decals = draw(layouts[chunk], self.scene.size).requires_grad_(with_gains)
+                    margins = some.margins(self.victim(some.stick(self.scene, decals)))
+                    loss = margins[:, 0] if problems.are_signs or photos == 1 else soften(margins).sum(1) / photos
+                    if gains is not None:
+                        gains[chunk] += fit_to(torch.autograd.grad(-loss.sum(), decals)[0], (GAIN_SIDE, GAIN_SIDE))
+                losses[chunk] += loss.detach()
+        return losses, None if gains is None else gains.nan_to_num()
+
+    def _in_memory(self, problems: Problems) -> list[Problems]:
+        """Large photos are scored a few at a time, unless they make one answer together."""
+        if problems.are_signs:
+            return [problems]
+        return [replace(problems, rows=rows) for rows in problems.rows.split(self.scene.chunk_size(), 1)]
 
 
-def soften(margin: Tensor, photos: int) -> Tensor:
-    """Among several photos, care little for those long won or hopeless. One photo's loss is its margin."""
-    return margin if photos == 1 else F.softplus(margin / 2 + 1).log1p()
+def pick(candidates: Tensor, chosen: Tensor) -> Tensor:
+    """One of each problem's (problems, any, stickers, 7) layouts."""
+    return candidates.take_along_dim(chosen.view(-1, 1, 1, 1), 1)[:, 0]
+
+
+def soften(margins: Tensor) -> Tensor:
+    """Among the margins of several photos, care little for those long won or hopeless."""
+    return F.softplus(margins / 2 + 1).log1p()

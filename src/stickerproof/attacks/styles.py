@@ -1,17 +1,18 @@
 """Sticker styles that training never draws. They test whether a defence learned stickers, or just ours."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stickerproof.attacks.search import UNTARGETED, margins
-from stickerproof.compute import Dice, in_chunks
-from stickerproof.models.classifier import Classifier
-from stickerproof.scene.faces import GRID
+from stickerproof.attacks.request import Method, Request, Stickers, decide_with
+from stickerproof.compute import Dice
+from stickerproof.data.faces import GRID
 from stickerproof.scene.optics import pixel_grid, sample, turned_grid
-from stickerproof.scene.stickers import Scene, fit_to
+from stickerproof.scene.stickers import fit_to
+from stickerproof.scene.threat import MAX_STICKERS, Threat
 
 SIZE = (GRID, GRID)
 DRAWS = 1024
@@ -66,16 +67,21 @@ def _painted(colour: Tensor, cover: Tensor) -> Tensor:
     return torch.cat([colour * cover, cover], 1)
 
 
+def style_method(style: str, area: float) -> Method:
+    """The style as an attack. The face's edge may cut a stroke into many pieces, so only the area is limited."""
+    return Method(style, partial(_worst_draw, STYLES[style]), Threat(MAX_STICKERS, area, "any"), mixes_classes=True)
+
+
 @torch.no_grad()
-def worst_of_style(style: str, model: Classifier, scene: Scene, labels: Tensor, area: float, dice: Dice) -> Tensor:
-    """Give each photo the most harmful of `TRIES` random decals of a style that keep to `area` of its face."""
-    pictures = fit_to(scene.images, (32, 32))[dice.integers(len(scene), DRAWS)]
-    decals = STYLES[style](pictures, dice)
-    faces = fit_to(scene.faces, SIZE).flatten(1)
-    fits = faces @ decals[:, 3].flatten(1).T <= area * faces.sum(1, keepdim=True)
-    worst, lowest = scene.images, torch.full_like(labels, torch.inf, dtype=torch.float32)
+def _worst_draw(style: Callable[[Tensor, Dice], Tensor], request: Request) -> Tensor:
+    """Give each problem the most harmful of `TRIES` random decals that keep to the area."""
+    problems, scene, dice = request.problems, request.scene, request.dice
+    decals = style(fit_to(scene.images, (32, 32))[dice.integers(len(scene), DRAWS)], dice)
+    faces = problems.faces[:, None].float()
+    fits = faces.flatten(1) @ decals[:, 3].flatten(1).T <= request.threat.area * faces.sum((2, 3))
+    worst, lowest = decals.new_zeros(len(problems), 4, *SIZE), decals.new_full((len(problems),), torch.inf)
     for drawn in dice.weighted(fits + 1e-9, TRIES).T:
-        attacked = scene.stick(decals[drawn] * fits.gather(1, drawn[:, None])[..., None, None])
-        margin = margins(in_chunks(model, attacked), labels, torch.full_like(labels, UNTARGETED))
-        worst, lowest = torch.where((margin < lowest).view(-1, 1, 1, 1), attacked, worst), margin.minimum(lowest)
+        tried = decals[drawn] * faces * fits.gather(1, drawn[:, None])[..., None, None]
+        margin = problems.goal.margins(decide_with(Stickers(tried, None), request))
+        worst, lowest = torch.where((margin < lowest).view(-1, 1, 1, 1), tried, worst), margin.minimum(lowest)
     return worst

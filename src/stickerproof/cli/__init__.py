@@ -3,48 +3,28 @@
 import atexit
 import gc
 import sys
-from typing import Annotated
 
-import typer
+from cyclopts import App, CycloptsError, Parameter
 
 import stickerproof
-from stickerproof.cli import answers, audits, learning, signs
-from stickerproof.cli.output import complain, progress_bars
+from stickerproof.cli import attack, audit, certify, classify, demo, design, export, harden, reproduce, train
+from stickerproof.cli.output import complain, on_terminal
 from stickerproof.errors import StickerproofError, UsageError
-from stickerproof.progress import showing
 
-app = typer.Typer(
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+app = App(
+    "stickerproof",
+    "Keep image classifiers right when someone puts stickers on the object.",
+    version=f"stickerproof {stickerproof.__version__}",
+    default_parameter=Parameter(negative=(), allow_repeating=True, json_list=False, json_dict=False),
+    help_format="plaintext",
+    result_action="return_none",
 )
 for command in (
-    audits.demo, audits.audit, answers.classify, audits.attack, learning.harden, learning.train,
-    signs.design, answers.certify, learning.export,
+    demo.demo, audit.audit, classify.classify, attack.attack, harden.harden, train.train,
+    design.design, certify.certify, export.export, reproduce.reproduce,
 ):  # fmt: skip
-    app.command()(command)
-reproduce = typer.Typer(
-    no_args_is_help=True, help="Reproduce a paper's tables.\n\nExample: stickerproof reproduce red -o red"
-)
-reproduce.command()(audits.multi_sticker)
-reproduce.command()(signs.red)
-app.add_typer(reproduce, name="reproduce")
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        typer.echo(f"stickerproof {stickerproof.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    """Keep image classifiers right when someone puts stickers on the object."""
+    app.command(command)
+app.register_install_completion_command()
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -52,8 +32,9 @@ def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     try:
-        with showing(progress_bars):
-            app(arguments, prog_name="stickerproof")
-    except (StickerproofError, OSError) as error:
+        with on_terminal():
+            app(arguments, exit_on_error=False, print_error=False)
+    except (CycloptsError, StickerproofError, OSError) as error:
         complain(str(error))
-        sys.exit(2 if isinstance(error, UsageError) else 1)
+        sys.exit(2 if isinstance(error, UsageError | CycloptsError) else 1)
+    sys.exit(0)

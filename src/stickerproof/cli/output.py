@@ -1,14 +1,39 @@
 """Results go to standard output; progress and errors to standard error."""
 
+import io
+import logging
 import re
 import sys
+import textwrap
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
-import typer
+from stickerproof.progress import showing
 
 LOG_SECONDS = 30
+WIDTH = 100
+
+
+@contextmanager
+def on_terminal() -> Iterator[None]:
+    """Show progress, and what the library understood of its inputs. Escape what a pipe's encoding cannot hold."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    logger, handler = logging.getLogger("stickerproof"), _Noting()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        with showing(progress_bars):
+            yield
+    finally:
+        logger.removeHandler(handler)
+
+
+class _Noting(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
 
 
 def printable(text: str) -> str:
@@ -18,11 +43,20 @@ def printable(text: str) -> str:
 
 def say(*lines: str) -> None:
     for line in lines:
-        typer.echo(printable(line))
+        print(printable(line))
+
+
+def say_wrapped(text: str) -> None:
+    say(*textwrap.wrap(text, WIDTH))
+
+
+def note(*lines: str) -> None:
+    for line in lines:
+        print(printable(line), file=sys.stderr)
 
 
 def complain(message: str) -> None:
-    typer.echo(f"error: {printable(message)}", err=True)
+    note(f"error: {message}")
 
 
 def show_table(rows: Sequence[Sequence[str]]) -> None:
@@ -55,6 +89,6 @@ def progress_bars(items: Iterable[Any], description: str, total: int) -> Iterato
     due = time.monotonic() + 3
     for done, item in enumerate(items, 1):
         if time.monotonic() > due:
-            typer.echo(f"{printable(description)}: {done} of {total}", err=True)
+            note(f"{description}: {done} of {total}")
             due = time.monotonic() + LOG_SECONDS
         yield item

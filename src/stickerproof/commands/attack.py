@@ -1,6 +1,5 @@
 """`attack`."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -9,32 +8,35 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stickerproof.attacks.methods import Method, find_method
-from stickerproof.attacks.request import Request
-from stickerproof.attacks.rp2 import camouflage
+from stickerproof.attacks.methods import find_method
+from stickerproof.attacks.rp2 import rp2
 from stickerproof.commands.inputs import open_data
 from stickerproof.compute import Dice
 from stickerproof.data.datasets import Dataset
+from stickerproof.data.faces import read_mask, usual_aspect
 from stickerproof.data.tensors import to_png
 from stickerproof.errors import StickerproofError, UsageError
 from stickerproof.evaluation import metrics
-from stickerproof.evaluation.metrics import Trials
+from stickerproof.evaluation.pairs import Pairs, class_indices
 from stickerproof.evaluation.rates import Rate
 from stickerproof.evaluation.results import PairResult, as_json
-from stickerproof.evaluation.scoring import pair_results
-from stickerproof.evaluation.unaware import Attacker, PairStickers, all_pairs, class_indices, fit_pairs, try_pairs
-from stickerproof.files import PathLike, file_name, output_folder, write, write_json
+from stickerproof.evaluation.trials import Trials
+from stickerproof.evaluation.unaware import Attacker, PairStickers
+from stickerproof.files import PathLike, file_name, write, write_json
 from stickerproof.jobs.runner import open_jobs
-from stickerproof.report.sheets import sticker_sheets
+from stickerproof.outputs import output_run
+from stickerproof.report.sheets import paper_size, sticker_sheets
 from stickerproof.scene.bank import MaskBank
-from stickerproof.scene.faces import faces_of, read_mask, usual_aspect
 from stickerproof.scene.threat import Threat
+from stickerproof.settings.attack import AttackSettings
+from stickerproof.settings.keywords import keywords_of
 from stickerproof.store.formats import save
 from stickerproof.store.models import ModelLike, load
 from stickerproof.training.loop import Budget
 from stickerproof.training.surrogate import with_gradient
 
 MAX_PAIRS = 20_000
+OUTPUTS = ("layouts.json", "masks", "photos", "bank.safetensors", "stickers.pdf")
 
 
 @dataclass(frozen=True)
@@ -52,83 +54,51 @@ class Attack:
     bank: MaskBank = field(repr=False)
 
 
-def attack(
-    model: ModelLike,
-    data: PathLike | Dataset,
-    output: PathLike | None = None,
-    *,
-    method: str | Method | Callable[[Request], Tensor] = "rectangles",
-    threat: Threat | None = None,
-    sources: Sequence[str] = (),
-    targets: Sequence[str] = (),
-    untargeted: bool = False,
-    digital: bool = False,
-    mask: PathLike | None = None,
-    printability: float = 0,
-    face: PathLike | None = None,
-    known_only: bool = False,
-    photos_per_pair: int = 6,
-    effort: float = 1.0,
-    width_mm: float = 750,
-    scheduler: str | None = None,
-    seed: int = 0,
-) -> Attack:
-    """Fit stickers for each pair of classes on the training photos, and try them on the test photos.
-
-    `mask` and `printability` are for `rp2`. `width_mm` is the width of the sign in the print sheet.
-    """
-    model, chosen = load(model), find_method(method)
-    dice, budget = Dice(seed, model.device), Budget(effort)
-    threat = threat or chosen.threat
-    class_indices([*sources, *targets], model.classes)
-    if photos_per_pair < 1 or not width_mm > 0:
-        raise UsageError("the photos a pair and the sign's width must be above 0")
-    if mask or printability:
-        if chosen.fit is not camouflage:
-            raise UsageError("a mask and printability go with the method rp2")
-        chosen = replace(
-            chosen, fit=partial(camouflage, mask=_read_cover(mask) if mask else None, printability=printability)
-        )
-    faces = faces_of(model.classes, face, model.device)
-    dataset = open_data(data, model, known_only)
-    pairs = all_pairs(dataset.train, list(sources), list(targets), untargeted)
+@keywords_of(AttackSettings)
+def attack(model: ModelLike, data: PathLike | Dataset, output: PathLike | None, settings: AttackSettings) -> Attack:
+    """Fit stickers for each pair of classes on the training photos, and try them on the test photos."""
+    model, method = load(model), find_method(settings.method)
+    dice, threat = Dice(settings.seed, model.device), settings.threat or method.threat
+    class_indices([*settings.sources, *settings.targets], model.classes)
+    paper_size(settings.paper)
+    if settings.mask or settings.printability:
+        cover = _read_cover(settings.mask) if settings.mask else None
+        method = replace(method, fit=partial(rp2, mask=cover, printability=settings.printability))
+    dataset = open_data(data, model, settings.known_only, settings.margin)
+    faces = dataset.faces(settings.face)
+    pairs = Pairs.named(dataset.train, settings.sources, settings.targets, settings.untargeted)
     if len(pairs) > MAX_PAIRS:
         raise UsageError(
             f"{len(pairs):,} pairs are more than the limit of {MAX_PAIRS:,}; choose some with --source and --target"
         )
-    if output and Path(output, "photos").resolve() in (origin := Path(dataset.origin).resolve(), *origin.parents):
-        raise UsageError(
-            f"{dataset.origin}: attacked photos would be written among these; choose another output folder"
-        )
-    folder = output_folder(output) if output else None
 
-    with open_jobs(folder, scheduler) as jobs:
-        if chosen.needs_gradient:
-            model = with_gradient(
-                model, dataset.train, faces.masks, threat, replace(budget, checkpoints=jobs.folder), dice
+    with output_run(output, "attack", OUTPUTS, [model.file, dataset.origin, settings.mask]) as run:
+        with open_jobs(run, settings.scheduler) as jobs:
+            if method.needs_gradient:
+                budget = Budget(settings.effort, checkpoints=jobs.folder)
+                model = with_gradient(model, dataset.train, faces.masks, threat, budget, dice)
+            attacker = Attacker(model, method, threat, faces.masks, settings.effort, settings.digital)
+            stickers = attacker.fit(dataset.train, pairs.every(), jobs, dice.fork("attack"), "Attacking")
+        trials = attacker.try_on(stickers, dataset.test, settings.photos_per_pair, dice.fork("trials"))
+        rates = metrics.targeted_success(trials), metrics.untargeted_success(trials)
+        results, bank = stickers.results(trials, model.classes), stickers.bank(model.classes)
+        result = Attack(method.name, threat, settings.digital, dataset.split, *rates, results, trials, bank)
+        if run:
+            _write_pictures(run.folder, result, stickers)
+            sheets = (
+                (
+                    f"{pair.source} to {pair.target or 'any other class'}",
+                    decal / 255,
+                    faces.masks[source],
+                    usual_aspect(pair.source, faces.shapes[source]),
+                )
+                for pair, decal, source in zip(results, stickers.decals, stickers.pairs[:, 0], strict=True)
+                if pair.succeeded
             )
-        attacker = Attacker(model, chosen, threat, faces.masks, effort, digital)
-        campaign = fit_pairs(attacker, dataset.train, pairs, jobs, dice.fork("attack"), "Attacking")
-    trials = try_pairs(attacker, campaign, dataset.test, photos_per_pair, dice.fork("trials"))
-    rates = metrics.targeted_success(trials), metrics.untargeted_success(trials)
-    results = pair_results(campaign, trials, model.classes)
-    result = Attack(chosen.name, threat, digital, dataset.split, *rates, results, trials, campaign.bank(model.classes))
-    if folder:
-        _write_pictures(folder, result, campaign)
-        sheets = [
-            (
-                f"{pair.source} to {pair.target or 'any other class'}",
-                decal,
-                faces.masks[source],
-                usual_aspect(pair.source),
-            )
-            for pair, decal, source in zip(results, campaign.decals, pairs[:, 0], strict=True)
-            if pair.succeeded
-        ]
-        write(folder / "stickers.pdf", sticker_sheets(sheets, width_mm))
-        if not untargeted:
-            save(result.bank, folder / "bank.safetensors")
-        write_json(folder / "layouts.json", as_json("attack", result))
+            write(run.folder / "stickers.pdf", sticker_sheets(sheets, settings.width_mm, settings.paper))
+            if not settings.untargeted:
+                save(bank, run.folder / "bank.safetensors")
+            write_json(run.folder / "layouts.json", as_json("attack", result))
     return result
 
 
@@ -139,10 +109,11 @@ def _read_cover(path: PathLike) -> Tensor:
     return cover if max(cover.shape) <= 64 else torch.nn.functional.interpolate(cover, (64, 64), mode="nearest-exact")
 
 
-def _write_pictures(folder: Path, result: Attack, campaign: PairStickers) -> None:
-    trials = result.pictures
-    for pair, (source, target), decal in zip(result.pairs, campaign.pairs, campaign.decals, strict=True):
+def _write_pictures(folder: Path, result: Attack, stickers: PairStickers) -> None:
+    trials, sources = result.pictures, result.pictures.sources
+    for pair, (source, target), decal in zip(result.pairs, stickers.pairs, stickers.decals, strict=True):
         own, name = file_name(pair.source), file_name(pair.target or "any")
-        write(folder / "masks" / own / f"{name}.png", to_png(decal[3:]))
-        for number, image in enumerate(trials.images[(trials.sources == source) & (trials.targets == target)]):
-            write(folder / "photos" / own / f"{name}.{number + 1}.png", to_png(image))
+        write(folder / "masks" / own / f"{name}.png", to_png(decal[3:] / 255))
+        if pair.u_asr.total:
+            for number, one in enumerate(trials[(sources == source) & (trials.targets == target)].split(1), 1):
+                write(folder / "photos" / own / f"{name}.{number}.png", to_png(one.images[0]))

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from stickerproof.commands.classify import Answer, Chunk, decide_chunks, framed
-from stickerproof.commands.deploy import defend
+from stickerproof.commands.defend import defend
 from stickerproof.data.crops import Crop, MarginLike
 from stickerproof.data.folders import Folder
 from stickerproof.data.label_files import tables_in

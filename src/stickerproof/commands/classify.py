@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from stickerproof.commands.deploy import defend
+from stickerproof.commands.defend import defend
 from stickerproof.compute import chunk_size
 from stickerproof.data.crops import WHOLE, Crop, MarginLike, describe_margin, parse_margin
 from stickerproof.data.images import Box, Size

@@ -7,16 +7,17 @@ import numpy as np
 
 from stickerproof.compute import Dice, pick_device
 from stickerproof.data.images import encode_png
-from stickerproof.errors import UsageError
 from stickerproof.evaluation.rates import Rate, rate
 from stickerproof.evaluation.results import as_json
-from stickerproof.files import PathLike, file_name, output_folder, write, write_json
-from stickerproof.jobs.runner import open_jobs
+from stickerproof.files import PathLike, file_name, write, write_json
+from stickerproof.jobs.runner import Jobs, open_jobs
 from stickerproof.models.guarantee import Guarantee
-from stickerproof.redesign import assessment
-from stickerproof.redesign import cards as pictures
-from stickerproof.redesign.assessment import AttackResults, ViewResult
-from stickerproof.redesign.learning import Brief, Design, train_design
+from stickerproof.outputs import output_run
+from stickerproof.progress import tell
+from stickerproof.redesign import assessment, cards
+from stickerproof.redesign.assessment import ViewResult
+from stickerproof.redesign.attacker import AttackResults, DesignAttacker
+from stickerproof.redesign.learning import Design, train_design
 from stickerproof.redesign.pattern import signs_of
 from stickerproof.redesign.printing import sign_sheets, sign_svg
 from stickerproof.redesign.reader import DesignReader
@@ -24,8 +25,12 @@ from stickerproof.redesign.regions import read_artworks
 from stickerproof.report.pages import page
 from stickerproof.report.sheets import paper_size
 from stickerproof.scene.artwork import US_SIGNS
+from stickerproof.settings.design import DesignSettings, Specification
+from stickerproof.settings.keywords import keywords_of
 from stickerproof.store.formats import save
 from stickerproof.training.loop import Budget
+
+OUTPUTS = ("found.png", "signs", "print", "model.safetensors", "results.json", "report.html")
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class DesignResult:
 
     artwork: str
     seed: int
-    brief: Brief
+    brief: Specification  # under the name that results.json has for it
     guarantee: Guarantee
     box_shares: dict[str, float]
     views: list[ViewResult]
@@ -43,78 +48,48 @@ class DesignResult:
     model: DesignReader = field(repr=False)
 
 
-def design(
-    artwork: PathLike | None = None,
-    output: PathLike | None = None,
-    *,
-    patch: float = 0.2,
-    patches: int = 1,
-    rule: str | None = None,
-    size: int | None = None,
-    grid: int | None = None,
-    freedom: float = 30,
-    ablation: str = "windows",
-    attack_views: int = 256,
-    width_mm: float = 750,
-    paper: str | None = None,
-    effort: float = 1.0,
-    minutes: float | None = None,
-    seed: int = 0,
-    device: str = "cpu",
-) -> DesignResult:
+@keywords_of(DesignSettings)
+def design(artwork: PathLike | None, output: PathLike | None, settings: DesignSettings) -> DesignResult:
     """Redesign the US signs, or a folder of artwork, against `patches` squares on `patch` of the mean face."""
-    size = size or (32 if patches == 1 else 96)
-    brief = Brief(
-        patch,
-        patches,
-        rule or ("double-masking" if patches == 1 else "majority"),
-        size,
-        grid or max(min(16, size), 3 * size // 8),
-        freedom,
-        ablation,
-    )
-    dice = Dice(seed, pick_device(device))
-    paper_size(paper)
-    if not 10 <= width_mm <= 5000 or attack_views < 0:
-        raise UsageError("the sign's width must be 10 to 5000 mm, and the views to attack 0 or more")
+    dice = Dice(settings.seed, pick_device(settings.device))
+    paper_size(settings.paper)
     artworks = read_artworks(Path(artwork or US_SIGNS))
-    if output and artwork and Path(output, "signs").resolve() == Path(artwork).resolve():
-        raise UsageError(f"{artwork}: the new signs would replace this artwork; choose another output folder")
-    folder = output_folder(output) if output else None
-    if folder:
-        write(folder / "found.png", pictures.found_sheet(artworks))
-
-    with open_jobs(folder) as jobs:
-        made = train_design(artworks, brief, Budget(effort, minutes, jobs.folder), dice)
-        if folder:
-            _write_signs(folder, made, width_mm, paper)
-        signs, count = made.signs(assessment.ARTWORK_SIDE), max(1, round(assessment.VIEWS * min(1, effort)))
-        views = {
-            camera: assessment.take_views(signs, size, count, camera == "monochrome", dice)
-            for camera in ("colour", "monochrome")
-        }
-        scored = [
-            row for camera, taken in views.items() for row in assessment.score_views(made.model, taken, camera, jobs)
-        ]
-        photos = views["colour"].photos
-        attacked = photos.spread(attack_views, dice.fork("attacked"))
-        attacks = (
-            assessment.score_attacks(made.model, signs, attacked, effort, jobs, dice.fork("attacks"))
-            if attack_views
-            else None
-        )
-        standard = signs_of(artworks, [art.picture for art in artworks], 64).to(dice.device)
-        old_reader = assessment.plain_classifier(standard, Budget(min(1, effort), checkpoints=jobs.folder), dice)
-    legible = rate(old_reader.predict(photos.images) == photos.labels, photos.tracks)
-    name = str(artwork or "the built-in US signs")
-    result = DesignResult(
-        name, seed, brief, made.model.guarantee, dict(made.model.box_shares), scored, attacks, legible, made.model
-    )
-    if folder:
-        write_json(folder / "results.json", as_json("design", result))
-        cards = [pictures.card(art, picture) for art, picture in zip(artworks, made.pictures, strict=True)]
-        write(folder / "report.html", page("design", design=result, cards=cards))
+    with output_run(output, "design", OUTPUTS, [artwork]) as run, open_jobs(run) as jobs:
+        if run:
+            write(run.folder / "found.png", cards.found_sheet(artworks))
+            tell(f"Check how each sign was taken apart: {run.preview('found.png')}")
+        budget = Budget(settings.effort, settings.minutes, jobs.folder)
+        made = train_design(artworks, settings.specification, budget, dice)
+        result = _assess(made, str(artwork or "the built-in US signs"), settings, jobs, dice)
+        if run:
+            _write_signs(run.folder, made, settings.width_mm, settings.paper)
+            write_json(run.folder / "results.json", as_json("design", result))
+            shown = [cards.card(art, picture) for art, picture in zip(artworks, made.pictures, strict=True)]
+            write(run.folder / "report.html", page("design", design=result, cards=shown))
     return result
+
+
+def _assess(made: Design, name: str, settings: DesignSettings, jobs: Jobs, dice: Dice) -> DesignResult:
+    model, signs, share = made.model, made.signs(assessment.ARTWORK_SIDE), min(1, settings.effort)
+    count = max(1, round(assessment.VIEWS * share))
+    views = {
+        camera: assessment.take_views(signs, settings.size, count, camera == "monochrome", dice)
+        for camera in ("colour", "monochrome")
+    }
+    scored = [row for camera, taken in views.items() for row in assessment.score_views(model, taken, camera, jobs)]
+    photos, attacks = views["colour"].photos, None
+    if settings.attack_views:
+        attacker = DesignAttacker.on(signs, model, settings.effort)
+        attacks = attacker.score(
+            photos.spread(settings.attack_views, dice.fork("attacked")), jobs, dice.fork("attacks")
+        )
+    standard = signs_of(made.artworks, [art.picture for art in made.artworks], 64).to(dice.device)
+    old_reader = assessment.plain_classifier(standard, Budget(share, checkpoints=jobs.folder), dice)
+    legible = rate(old_reader.predict(photos.images) == photos.labels, photos.tracks)
+    shares = dict(model.box_shares)
+    return DesignResult(
+        name, settings.seed, settings.specification, model.guarantee, shares, scored, attacks, legible, model
+    )
 
 
 def _write_signs(folder: Path, made: Design, width_mm: float, paper: str | None) -> None:

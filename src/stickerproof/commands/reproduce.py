@@ -9,16 +9,21 @@ from stickerproof.data.datasets import Dataset, read_dataset
 from stickerproof.errors import UsageError
 from stickerproof.evaluation.results import as_json
 from stickerproof.evaluation.sanity import check_accuracy
-from stickerproof.files import PathLike, output_folder, write, write_json
+from stickerproof.files import PathLike, write, write_json
 from stickerproof.jobs.runner import open_jobs
+from stickerproof.outputs import output_run
 from stickerproof.papers.multi_sticker import Reproduction, reproduce_tables
 from stickerproof.papers.red import Ablation, ablate
+from stickerproof.papers.summaries import ablation_page
 from stickerproof.redesign.regions import read_artworks
-from stickerproof.report.figures import curves
 from stickerproof.report.pages import page
 from stickerproof.scene.artwork import US_SIGNS
+from stickerproof.settings.keywords import keywords_of
+from stickerproof.settings.reproduce import MultiStickerSettings, RedSettings
 from stickerproof.store.models import ModelLike, load
 from stickerproof.training.loop import Budget
+
+OUTPUTS = ("results.json", "report.html")
 
 
 def reproduce(paper: str, *arguments: Any, **settings: Any) -> Reproduction | Ablation:
@@ -28,67 +33,35 @@ def reproduce(paper: str, *arguments: Any, **settings: Any) -> Reproduction | Ab
     return red(*arguments, **settings) if paper == "red" else multi_sticker(*arguments, **settings)
 
 
+@keywords_of(MultiStickerSettings)
 def multi_sticker(
-    model: ModelLike,
-    data: PathLike | Dataset,
-    output: PathLike | None = None,
-    *,
-    effort: float = 1.0,
-    scheduler: str | None = None,
-    seed: int = 0,
+    model: ModelLike, data: PathLike | Dataset, output: PathLike | None, settings: MultiStickerSettings
 ) -> Reproduction:
     """Zhao and Stamm's tables, on rendered close-ups and on the road crops of `data`."""
     model = load(model)
     dataset = open_data(data, model)
     check_accuracy(model, dataset.test)
-    folder = output_folder(output) if output else None
-    with open_jobs(folder, scheduler) as jobs:
-        result = reproduce_tables(
-            model, dataset, Budget(effort, checkpoints=jobs.folder), jobs, Dice(seed, model.device)
-        )
-    if folder:
-        write_json(folder / "results.json", as_json("multi-sticker", result))
-        write(folder / "report.html", page("multi_sticker", result=result))
+    with output_run(output, "reproduce multi-sticker", OUTPUTS, [dataset.origin]) as run:
+        with open_jobs(run, settings.scheduler) as jobs:
+            budget = Budget(settings.effort, checkpoints=jobs.folder)
+            result = reproduce_tables(model, dataset, budget, jobs, Dice(settings.seed, model.device))
+        if run:
+            write_json(run.folder / "results.json", as_json("multi-sticker", result))
+            write(run.folder / "report.html", page("multi_sticker", result=result))
     return result
 
 
-def red(
-    artwork: PathLike | None = None,
-    output: PathLike | None = None,
-    *,
-    photos: PathLike | None = None,
-    effort: float = 1.0,
-    scheduler: str | None = None,
-    seed: int = 0,
-    device: str = "cpu",
-) -> Ablation:
+@keywords_of(RedSettings)
+def red(artwork: PathLike | None, output: PathLike | None, settings: RedSettings) -> Ablation:
     """RED's ablation on the built-in US signs or a folder of artwork; with `photos`, on repainted real photos too."""
-    dice = Dice(seed, pick_device(device))
-    artworks = read_artworks(Path(artwork or US_SIGNS))
-    real = read_dataset(photos, (32, 32), [art.name for art in artworks]).test.to(dice.device) if photos else None
-    folder = output_folder(output) if output else None
-    with open_jobs(folder, scheduler) as jobs:
-        result = ablate(
-            artworks, str(artwork or "the built-in US signs"), real, Budget(effort, checkpoints=jobs.folder), jobs, dice
-        )
-    if folder:
-        write_json(folder / "results.json", as_json("red", result))
-        percents = [100 * area for area in result.areas]
-        lines = {
-            f"{row.signs}, {rule}": list(zip(percents, rates, strict=True))
-            for row in result.rows
-            for rule, rates in row.certified.items()
-        }
-        plots = {
-            "by_area": curves(lines, "Patch area (% of the mean face)", "Certified accuracy"),
-            "by_freedom": curves(
-                result.freedom,
-                "Largest colour distance from the standard sign (CIE76)",
-                "Certified accuracy, 20% patch",
-            ),
-        }
-        write(
-            folder / "report.html",
-            page("red", ablation=result, areas=[f"{percent:g}%" for percent in percents], **plots),
-        )
+    dice = Dice(settings.seed, pick_device(settings.device))
+    artworks, name = read_artworks(Path(artwork or US_SIGNS)), str(artwork or "the built-in US signs")
+    classes = [art.name for art in artworks]
+    real = read_dataset(settings.photos, (32, 32), classes).test.to(dice.device) if settings.photos else None
+    with output_run(output, "reproduce red", OUTPUTS, [artwork, settings.photos]) as run:
+        with open_jobs(run, settings.scheduler) as jobs:
+            result = ablate(artworks, name, real, Budget(settings.effort, checkpoints=jobs.folder), jobs, dice)
+        if run:
+            write_json(run.folder / "results.json", as_json("red", result))
+            write(run.folder / "report.html", ablation_page(result))
     return result

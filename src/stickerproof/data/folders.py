@@ -7,8 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from stickerproof.data.crops import Split
-from stickerproof.data.images import RUN_MARKER, find_images, is_image, is_stray
+from stickerproof.data.images import find_images, is_image, is_stray
 from stickerproof.errors import errors_about
+from stickerproof.files import RUN_MARKER
 
 SPLITS: dict[str, Split] = {
     **dict.fromkeys(("train", "training", "trainval", "trainset", "trainingset"), "train"),

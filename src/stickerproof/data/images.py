@@ -15,7 +15,7 @@ from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from stickerproof.data.depth import pixels_in_tiff, read_deep_colour, to_eight_bits
 from stickerproof.errors import StickerproofError, errors_about
-from stickerproof.files import PathLike
+from stickerproof.files import RUN_MARKER, PathLike
 
 Box: TypeAlias = tuple[int, int, int, int]  # left, top, right, bottom
 Size: TypeAlias = tuple[int, int]  # height, width
@@ -25,7 +25,6 @@ MAX_PIXELS = 120_000_000
 FORMATS = ("PNG", "JPEG", "PPM", "WEBP", "BMP", "TIFF", "GIF", "HEIF", "AVIF")
 SUFFIXES = frozenset(".png .jpg .jpeg .jfif .ppm .pgm .pnm .webp .bmp .tif .tiff .gif .heic .heif .avif".split())
 
-RUN_MARKER = ".stickerproof-run.json"  # lies in every output folder
 
 pillow_heif.register_heif_opener()
 

@@ -23,9 +23,6 @@ def list_crops(path: Path, classes: Sequence[str] = ()) -> list[Crop]:
     return Survey(classes).crops_in(path)
 
 
-list_records = list_crops
-
-
 @dataclass
 class Survey:
     """A walk down a data set. A model's `classes` help to tell which folders are classes; `notes` say what is left."""

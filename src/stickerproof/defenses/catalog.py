@@ -4,8 +4,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
+
+from torch import Tensor
 
 from stickerproof.compute import Dice
+from stickerproof.data.tensors import quantize
 from stickerproof.defenses import filters
 from stickerproof.defenses.certificates import box_for
 from stickerproof.defenses.inpainter import Inpainter, suits_inpainter
@@ -16,6 +20,7 @@ from stickerproof.defenses.repairs import REPAIRS, Repair, inpaint_telea
 from stickerproof.defenses.voting import Derandomized
 from stickerproof.errors import UsageError
 from stickerproof.models.classifier import Classifier, Preprocessed
+from stickerproof.models.decision import Decision
 from stickerproof.scene.bank import MaskBank
 
 CHOICES = (
@@ -34,14 +39,26 @@ _NOTATION = {"remapw": "RemapW", "remapb": "RemapB", "remapt": "RemapT", "recons
 
 
 @dataclass(frozen=True)
+class Truth:
+    """What only an evaluation knows of some attacked images: their classes, and where their stickers are."""
+
+    sources: Tensor
+    masks: Tensor
+
+
+@dataclass(frozen=True)
 class Defense:
-    """A defence before it meets a model. One that `is_told` the truth exists only inside evaluation."""
+    """A defence before it meets a model. `name` can be given to `--defense` if the defence `is_named`.
+
+    One that is `told` the truth answers through that function, and exists only inside evaluation.
+    """
 
     name: str
     title: str
     build: Callable[[Classifier, MaskBank | None, Dice], Classifier]
     needs_bank: bool = False
-    is_told: bool = False
+    is_named: bool = True
+    told: Callable[[Any, Tensor, Truth], Decision] | None = None
     oracle: Repair | None = None
 
 
@@ -57,23 +74,43 @@ def parse(name: str) -> Defense:
     raise UsageError(f"unknown defence {name!r}; choose from: {CHOICES}")
 
 
-def _fusion(name: str, mode: str, fusion: str | None) -> str:
-    if (mode == "par") != bool(fusion):
-        raise UsageError(f"defence {name!r}: par needs -mv or -sf, and seq takes neither")
-    return f" + {fusion.upper()}" if fusion else ""
+@dataclass(frozen=True)
+class _Scheme:
+    """What the blind and the semi-blind names share: a repair, in sequence or in parallel with a fusion."""
 
+    repair: str
+    mode: str
+    fusion: str | None
 
-def _masked(model: Classifier, selector: Selector, repair: str, fusion: str) -> Masked:
-    chosen = Inpainter(selector.masks) if repair == "reconst" and suits_inpainter(selector.masks) else REPAIRS[repair]
-    return Masked(model, selector, chosen, FUSIONS.get(fusion), settles=isinstance(selector, Fixed))
+    def title(self, name: str, masks: str) -> str:
+        if (self.mode == "par") != bool(self.fusion):
+            raise UsageError(f"defence {name!r}: par needs -mv or -sf, and seq takes neither")
+        return f"{_NOTATION[self.repair]}-{self.mode.title()}{masks}" + (
+            f" + {self.fusion.upper()}" if self.fusion else ""
+        )
+
+    def around(self, model: Classifier, selector: Selector, settles: bool) -> Masked:
+        is_solved = self.repair == "reconst" and suits_inpainter(selector.masks)
+        repair = Inpainter(selector.masks) if is_solved else REPAIRS[self.repair]
+        return Masked(model, selector, repair, FUSIONS.get(self.fusion or ""), settles)
 
 
 def _oracle(name: str, repair: str) -> Defense:
-    return Defense(name, f"Oracle {_NOTATION[repair]}", lambda model, *_: model, is_told=True, oracle=REPAIRS[repair])
+    told = partial(_repair_true_masks, REPAIRS[repair])
+    return Defense(name, f"Oracle {_NOTATION[repair]}", lambda model, *_: model, told=told, oracle=REPAIRS[repair])
 
 
-def _blind(name: str, spread: str, repair: str, mode: str, count: str, fusion: str, window: str, ratio: str) -> Defense:
-    title = f"{spread.upper()}-{_NOTATION[repair]}-{mode.title()}({count}){_fusion(name, mode, fusion)}"
+def _repair_true_masks(repair: Repair, model: Classifier, images: Tensor, truth: Truth) -> Decision:
+    return model.decide(quantize(repair(images, truth.masks)))
+
+
+def _start_from_true_source(defended: Masked, images: Tensor, truth: Truth) -> Decision:
+    return defended.judge(images, truth.sources)
+
+
+def _blind(name: str, spread: str, count: str, window: str, ratio: str, **parts: str) -> Defense:
+    scheme = _Scheme(**parts)
+    title = f"{spread.upper()}-{scheme.title(name, f'({count})')}"
     side, share = int(window or 8), float(ratio or 0.625)
     if side > PAPER_SIDE // 2 or not 0 < share < 1 or int(count) > MAX_MASKS:
         raise UsageError(
@@ -82,14 +119,14 @@ def _blind(name: str, spread: str, repair: str, mode: str, count: str, fusion: s
 
     def build(model: Classifier, bank: MaskBank | None, dice: Dice) -> Classifier:
         masks = random_windows(int(count), side, share, spread == "ol", dice.fork("windows"))
-        return _masked(model, Fixed(masks, model), repair, fusion)
+        return scheme.around(model, Fixed(masks, model), settles=True)
 
     return Defense(name, title + (f", w = {side}, ratio {share:g}" if window or ratio else ""), build)
 
 
-def _semi_blind(name: str, repair: str, mode: str, count: str, strategy: str, chosen: str, fusion: str) -> Defense:
-    subset = f"-{strategy.title()}({chosen})" if strategy else f"({count or 'all'})"
-    title = f"{_NOTATION[repair]}-{mode.title()}{subset}{_fusion(name, mode, fusion)}"
+def _semi_blind(name: str, count: str, strategy: str, chosen: str, **parts: str) -> Defense:
+    scheme = _Scheme(**parts)
+    title = scheme.title(name, f"-{strategy.title()}({chosen})" if strategy else f"({count or 'all'})")
 
     def build(model: Classifier, bank: MaskBank | None, dice: Dice) -> Classifier:
         if bank is None:
@@ -97,9 +134,9 @@ def _semi_blind(name: str, repair: str, mode: str, count: str, strategy: str, ch
                 f"defence {name!r} needs a mask bank: run attack, then give its bank.safetensors with --bank"
             )
         selector = Estimated(bank, model, strategy or "rank", int(chosen or count or 0), dice.fork("order"))
-        return _masked(model, selector, repair, fusion)
+        return scheme.around(model, selector, settles=False)
 
-    return Defense(name, title, build, needs_bank=True, is_told=strategy == "gtd")
+    return Defense(name, title, build, needs_bank=True, told=_start_from_true_source if strategy == "gtd" else None)
 
 
 def _median(name: str, kernel: str) -> Defense:

@@ -4,14 +4,17 @@ A *selector* holds boolean `masks` (any, 1, height, width), and gives each image
 An empty mask stands for one that does not exist, such as a pair that the bank lacks.
 """
 
+from dataclasses import replace
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from stickerproof.compute import Dice
+from stickerproof.compute import Dice, in_chunks
 from stickerproof.data.class_names import find_classes
 from stickerproof.errors import StickerproofError, listing
 from stickerproof.models.classifier import Classifier
+from stickerproof.models.network import number_repeats
 from stickerproof.scene.bank import MaskBank
 from stickerproof.scene.stickers import fit_to
 
@@ -60,20 +63,28 @@ class Estimated(Selector):
     """
 
     table: Tensor
+    row_of: Tensor
     shuffle: Tensor
 
     def __init__(self, bank: MaskBank, model: Classifier, strategy: str, count: int | None, dice: Dice) -> None:
         super().__init__()
+        bank = replace(bank, classes=number_repeats(bank.classes))
         known = find_classes(bank.classes, model.classes)
         used = [bank.classes[index] for index in torch.cat([bank.sources, bank.targets]).unique()]
         if foreign := [name for name in used if name not in known]:
             raise StickerproofError(f"the mask bank was made for other classes than the model's: {listing(foreign, 5)}")
         rename = torch.tensor([known.get(name, 0) for name in bank.classes])
-        table = torch.zeros(len(model.classes), len(model.classes), dtype=torch.int32)
-        table[rename[bank.targets.cpu()], rename[bank.sources.cpu()]] = torch.arange(len(bank.masks)).int() + 1
-        masks = torch.cat([fit_to(chunk[:, None].float(), model.size) > 0.01 for chunk in bank.masks.split(256)])
+        # Only targets that the bank has get a row: a full table would grow with the square of the classes.
+        targets, rows = rename[bank.targets.cpu()].unique(return_inverse=True)
+        table = torch.zeros(len(targets) + 1, len(model.classes), dtype=torch.int32)
+        table[rows + 1, rename[bank.sources.cpu()]] = torch.arange(len(bank.masks)).int() + 1
+        row_of = torch.zeros(len(model.classes), dtype=torch.long).index_copy(
+            0, targets, torch.arange(len(targets)) + 1
+        )
+        masks = in_chunks(lambda some: fit_to(some[:, None].float(), model.size) > 0.01, bank.masks, size=model.size)
         self.register_buffer("masks", F.pad(masks, (0, 0, 0, 0, 0, 0, 1, 0)))  # row 0 is the empty mask
         self.register_buffer("table", table)
+        self.register_buffer("row_of", row_of)
         self.register_buffer("shuffle", dice.uniform(0, 1, len(self.masks)))
         self.strategy = strategy
         most = max(1, int((table > 0).sum(1).max()))
@@ -82,7 +93,7 @@ class Estimated(Selector):
     @torch.no_grad()
     def forward(self, model: Classifier, images: Tensor, sources: Tensor | None = None) -> Tensor:
         scores = model.scores(images.detach())
-        entries = self.table[scores.argmax(1)].long()
+        entries = self.table[self.row_of[scores.argmax(1)]].long()
         priority = scores.clamp(min=-1e30) if self.strategy == "rank" else self.shuffle[entries]
         if self.strategy == "gtd" and sources is not None:
             priority = priority.scatter(1, sources[:, None], 2)

@@ -25,6 +25,7 @@ class Replaced(Defended):
             raise StickerproofError(f"{origin}: has classes that the model lacks: {listing(foreign, 5)}")
         super().__init__(other.to(model.device))
         self.classes = list(model.classes)
+        self.unfitted = [name for index, name in enumerate(model.classes) if index not in known.values()]
         self.exportable, self.guarantee, self.box_shares = other.exportable, other.guarantee, other.box_shares
         columns = torch.full((len(model.classes),), len(other.classes))
         columns[[known[name] for name in other.classes]] = torch.arange(len(other.classes))
@@ -34,7 +35,12 @@ class Replaced(Defended):
         return self._reordered(self.model.scores(images))
 
     def judge(self, images: Tensor) -> Decision:
-        decision = self.model.decide(images)
+        return self._renamed(self.model.decide(images))
+
+    def judge_core(self, images: Tensor) -> Decision:
+        return self._renamed(self.model.judge_core(images))
+
+    def _renamed(self, decision: Decision) -> Decision:
         trust = None if decision.trust is None else self._reordered(decision.trust)
         return replace(decision, scores=self._reordered(decision.scores), trust=trust)
 

@@ -1,27 +1,34 @@
-"""Accuracy under attacks that are aimed, photo by photo, at a defended model as a whole."""
+"""Attacks that know the defence, and the very photo or sign that it will judge."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
 from torch import Tensor
 
-from stickerproof.attacks.adaptive import QUERIES, STAGES, Siege
+from stickerproof.attacks.adaptive import QUERIES
+from stickerproof.attacks.goals import Goal, Misread, SilentError
+from stickerproof.attacks.request import Method, Problems, Request, Stickers, decide_with
 from stickerproof.compute import Dice
+from stickerproof.data.faces import GRID
 from stickerproof.data.photos import Photos
-from stickerproof.evaluation.rates import rate
-from stickerproof.evaluation.results import Adaptive
-from stickerproof.evaluation.scoring import by_class
+from stickerproof.data.tensors import resize, to_bytes
+from stickerproof.evaluation.metrics import by_class
+from stickerproof.evaluation.rates import Rate, rate
+from stickerproof.evaluation.results import Adaptive, Aimed, Forgery
+from stickerproof.evaluation.scoring import FAST_PASSES
 from stickerproof.evaluation.unaware import PairStickers
 from stickerproof.jobs.runner import Jobs, Outcome
 from stickerproof.models.classifier import Classifier
-from stickerproof.scene.stickers import Scene, draw, observe
+from stickerproof.scene.stickers import Scene, fit_to, observe
 from stickerproof.scene.threat import Threat
 
-PHOTOS_A_JOB = 100
-FAST_PASSES = 5  # a defence that takes more views than this gets fewer photos
-FEWEST_PHOTOS = 12
+PHOTOS_A_JOB = 200
+FEWEST = 12  # photos or signs, for a slow defence
 CLASS_LAYOUTS = 8
+PICTURE_SIDE = 96
 
 
 def in_proportion(photos: Photos, count: int) -> Tensor:
@@ -31,73 +38,118 @@ def in_proportion(photos: Photos, count: int) -> Tensor:
     return order[((torch.arange(count) + 0.5) * (len(photos) / count)).long()]
 
 
-@dataclass
-class AimedTest:
-    """The same photos, in the same light, for each model in turn. Each also faces the layouts found on earlier ones."""
+@dataclass(frozen=True)
+class AimedAttacker:
+    """Tries `methods` in turn on whatever still stands. `faces` has each class's face mask."""
 
-    photos: Photos
-    scene: Scene
+    methods: Sequence[Method]
     faces: Tensor
-    borrowed: Tensor  # (photos, any, stickers, 7)
     threat: Threat
     effort: float
-    dice: Dice
 
-    @classmethod
-    def of(
-        cls, photos: Photos, faces: Tensor, threat: Threat, campaign: PairStickers | None, effort: float, dice: Dice
-    ) -> "AimedTest":
-        borrowed = torch.zeros(len(photos), CLASS_LAYOUTS, threat.stickers, 7, device=dice.device)
-        if campaign and campaign.layouts is not None:
-            for source in campaign.pairs[:, 0].unique():
-                layouts = campaign.layouts[campaign.pairs[:, 0] == source][:CLASS_LAYOUTS]
-                borrowed[photos.labels == source, : len(layouts), : layouts.shape[1]] = layouts
-        scene = observe(photos.images, faces[photos.labels], dice.fork("scene"))
-        return cls(photos, scene, faces[photos.labels], borrowed, threat, effort, dice)
-
-    def attack(self, model: Classifier, title: str, jobs: Jobs) -> tuple[Adaptive, Tensor, Tensor]:
-        """Return the result, the rows of the photos that were attacked, and their worst images."""
-        count = (
-            len(self.photos)
-            if model.passes <= FAST_PASSES
-            else max(FEWEST_PHOTOS, len(self.photos) * FAST_PASSES // model.passes)
+    def run(self, model: Classifier, goal: Goal, frames: Photos, starts: Tensor, dice: Dice) -> Outcome:
+        """Attack one photo, or one sign's run of `frames`, for each row of the goal."""
+        faces, rows = self.faces[goal.sources], torch.arange(len(frames), device=dice.device).view(len(starts), -1)
+        scene = observe(frames.images, self.faces[frames.labels], dice.fork("scene"))
+        request = Request(
+            model, scene, Problems(goal, faces, rows, rows.shape[1] > 1), self.threat, self.effort, dice, starts
         )
-        rows = in_proportion(self.photos, count)
+        decals, layouts = starts.new_zeros(len(starts), 4, GRID, GRID), torch.zeros_like(starts[:, 0])
+        decision = decide_with(Stickers(decals, None), request)
+        margins, labels = goal.margins(decision), decision.labels
+        fallen = [margins < 0]
+        for method in self.methods:
+            if len(standing := (margins >= 0).nonzero()[:, 0]):
+                found = method.run(left := request[standing])
+                decision = decide_with(found, left)
+                reached = left.problems.goal.margins(decision)
+                better = standing[is_better := reached < margins[standing]]
+                margins[better], labels[better] = reached[is_better], decision.labels[is_better]
+                decals[better] = fit_to(found.decals[is_better], (GRID, GRID))
+                if found.layouts is not None and found.layouts.shape[1] == self.threat.stickers:
+                    layouts[better] = found.layouts[is_better]
+                request = replace(request, starts=layouts[:, None])
+            fallen.append(margins < 0)
+        last = replace(request.problems, rows=rows[:, -1:])
+        pictures = torch.cat([_thumbnails(last[some].stick(scene, decals[some])) for some in last.chunks(scene)])
+        return {
+            "fallen": torch.stack(fallen, 1),
+            "margins": margins,
+            "labels": labels,
+            "layouts": layouts,
+            "pictures": pictures,
+        }
+
+
+def _thumbnails(images: Tensor) -> Tensor:
+    return to_bytes(resize(images, (min(images.shape[2], PICTURE_SIDE), min(images.shape[3], PICTURE_SIDE))))
+
+
+@dataclass(frozen=True)
+class Attacked:
+    """For each photo or sign: whether it had `fallen` after each of `stages`, and how the best stickers left it."""
+
+    photos: Photos  # for a sign, its last frame
+    stages: list[str]
+    fallen: Tensor
+    margins: Tensor
+    labels: Tensor
+    pictures: Tensor
+
+    def silent_errors(self) -> Aimed:
+        after, by_source = self._rates(self.fallen)
+        classes, fell = self.photos.classes, self.fallen[:, -1]
+        pairs = Counter(zip(self.photos.labels[fell].tolist(), self.labels[fell].tolist(), strict=True))
+        forgeries = [Forgery(classes[source], classes[label], count) for (source, label), count in pairs.most_common()]
+        return Aimed(after[self.stages[-1]], after, by_source, forgeries)
+
+    def accuracy(self, effort: float, reduced: bool) -> Adaptive:
+        after, by_source = self._rates(~self.fallen)
+        return Adaptive(after[self.stages[-1]], after, by_source, round(QUERIES * effort), reduced)
+
+    def _rates(self, outcomes: Tensor) -> tuple[dict[str, Rate], dict[str, Rate]]:
+        tracks = self.photos.tracks
+        after = {stage: rate(column, tracks) for stage, column in zip(self.stages, outcomes.T, strict=True)}
+        return after, by_class(
+            self.photos.classes, self.photos.labels, lambda own: rate(outcomes[own, -1], tracks[own])
+        )
+
+
+class AimedTest:
+    """The same photos or signs for each model in turn. Each model also faces the layouts found on earlier ones.
+
+    Each row of `frames` names one photo of `photos`, or the frames of one sign.
+    """
+
+    def __init__(
+        self, attacker: AimedAttacker, photos: Photos, frames: Tensor, stickers: PairStickers | None, dice: Dice
+    ) -> None:
+        self.attacker, self.photos, self.frames, self.dice = attacker, photos, frames, dice
+        self.starts = torch.zeros(len(frames), CLASS_LAYOUTS, attacker.threat.stickers, 7, device=dice.device)
+        if stickers and stickers.layouts is not None:
+            for source in stickers.pairs[:, 0].unique():
+                layouts = stickers.layouts[stickers.pairs[:, 0] == source][:CLASS_LAYOUTS]
+                self.starts[photos.labels[frames[:, 0]] == source, : len(layouts), : layouts.shape[1]] = layouts
+
+    def attack(self, model: Classifier, goal: type[Misread | SilentError], title: str, jobs: Jobs) -> Attacked:
+        """A defence that takes many views of an image gets fewer photos or signs."""
+        last, length = self.photos[self.frames[:, -1]], self.frames.shape[1]
+        chosen = in_proportion(last, max(FEWEST, len(last) * FAST_PASSES // max(model.passes, FAST_PASSES)))
         work = [
             partial(
-                _besiege,
+                self.attacker.run,
                 model,
-                self.scene[chunk],
-                self.photos.labels[chunk],
-                self.faces[chunk],
-                self.borrowed[chunk],
-                self.threat,
-                self.effort,
+                goal.untargeted(last.labels[some]),
+                self.photos[self.frames[some].flatten()].at(model.size),
+                self.starts[some],
                 self.dice.fork(index),
             )
-            for index, chunk in enumerate(rows.split(PHOTOS_A_JOB))
+            for index, some in enumerate(
+                chosen.split(max(1, min(PHOTOS_A_JOB, Scene.most_photos(model.size)) // length))
+            )
         ]
-        outcomes = jobs.run(f"Attacking {title}", work, self.dice.device)
-        standing, layouts = (torch.cat([outcome[name] for outcome in outcomes]) for name in ("standing", "layouts"))
-        found = torch.zeros_like(self.borrowed[:, 0]).index_copy(0, rows, layouts)
-        self.borrowed = torch.cat([self.borrowed, found[:, None]], 1)
-
-        photos = self.photos[rows]
-        after = {stage: rate(stood, photos.tracks) for stage, stood in zip(STAGES, standing.T, strict=True)}
-        classes = by_class(photos.classes, photos.labels, lambda own: rate(standing[own, -1], photos.tracks[own]))
-        result = Adaptive(after[STAGES[-1]], after, classes, round(QUERIES * self.effort), len(rows) < len(self.photos))
-        return result, rows, self.scene[rows].stick(draw(layouts, self.scene.size))
-
-
-def _besiege(
-    model: Classifier,
-    scene: Scene,
-    labels: Tensor,
-    faces: Tensor,
-    borrowed: Tensor,
-    threat: Threat,
-    effort: float,
-    dice: Dice,
-) -> Outcome:
-    siege = Siege(model, scene, labels, faces, threat, dice)
-    return {"standing": siege.run(borrowed, effort), "layouts": siege.layouts}
+        outcomes = jobs.run(title, work, self.dice.device)
+        found = {name: torch.cat([outcome[name] for outcome in outcomes]) for name in outcomes[0]}
+        layouts = torch.zeros_like(self.starts[:, 0]).index_copy(0, chosen, found.pop("layouts"))
+        self.starts = torch.cat([self.starts, layouts[:, None]], 1)
+        return Attacked(last[chosen], ["clean", *(method.name for method in self.attacker.methods)], **found)

@@ -1,228 +1,237 @@
 """An audit: attack a model, score its defences, attack the best of those, and conclude."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import torch
 from torch import Tensor
 
-from stickerproof.attacks.methods import METHODS
-from stickerproof.attacks.styles import STYLES, worst_of_style
+from stickerproof.attacks.adaptive import ADAPTIVE
+from stickerproof.attacks.goals import Misread, SilentError
+from stickerproof.attacks.methods import METHODS, find_method
 from stickerproof.compute import Dice
 from stickerproof.data.class_names import find_classes
 from stickerproof.data.datasets import Dataset
+from stickerproof.data.faces import DEFAULT_FACE
 from stickerproof.data.photos import Photos
 from stickerproof.defenses.catalog import Defense
-from stickerproof.errors import UsageError, listing
-from stickerproof.evaluation import examples, metrics, unaware
-from stickerproof.evaluation.aimed import AimedTest, in_proportion
-from stickerproof.evaluation.metrics import Trials
+from stickerproof.errors import listing
+from stickerproof.evaluation import examples, metrics
+from stickerproof.evaluation.aimed import AimedAttacker, AimedTest, in_proportion
+from stickerproof.evaluation.other_styles import held_out_styles, variations
+from stickerproof.evaluation.pairs import PAPER_SOURCES, Pairs
+from stickerproof.evaluation.provenance import provenance_of
 from stickerproof.evaluation.rates import FEWEST_TRACKS
 from stickerproof.evaluation.results import Audit, DefenseResult, Strip
-from stickerproof.evaluation.scoring import NO_DEFENSE, Scorer, pair_results
+from stickerproof.evaluation.scoring import NO_DEFENSE, Scorer, Subject
+from stickerproof.evaluation.trials import Trials
 from stickerproof.evaluation.unaware import Attacker, PairStickers
-from stickerproof.evaluation.verdict import judge
-from stickerproof.jobs.runner import Jobs, Outcome
+from stickerproof.evaluation.verdict import Circumstances, conclude
+from stickerproof.jobs.runner import Jobs
 from stickerproof.models.classifier import Classifier
 from stickerproof.scene.bank import MaskBank
-from stickerproof.scene.faces import DEFAULT_FACE, Faces
-from stickerproof.scene.stickers import observe
+from stickerproof.scene.stickers import Scene
+from stickerproof.scene.strangers import strangers
 from stickerproof.scene.threat import Threat
+from stickerproof.settings.audit import AuditSettings
 
 BANK_EFFORT = 0.2
 MOST_BANK_PAIRS = 480
 DEFENDERS_TRACKS = 1 / 3
+STRANGERS = 400
 
 
 @dataclass(frozen=True)
-class Plan:
-    """How much an audit does. `adaptive` is how many defences are attacked as a whole, beside the bare model."""
+class OwnPhotos:
+    """What a user may bring in place of simulation: stickered signs, and things that are none of the model's signs."""
 
-    threat: Threat = field(default_factory=Threat)
-    sources: Sequence[str] = ()
-    targets: Sequence[str] = ()
-    pairs: int = 120
-    photos_per_pair: int = 6
-    adaptive: int = 2
-    adaptive_photos: int = 200
-    effort: float = 1.0
-    prior: float = 0.5
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.prior <= 1:
-            raise UsageError(f"the attack prior must be 0 to 1, not {self.prior}")
-        if min(self.pairs, self.photos_per_pair, self.adaptive_photos, self.adaptive + 1) < 1 or not self.effort > 0:
-            raise UsageError("pairs, photos and effort must be above 0, and adaptive must not be negative")
+    attacked: Photos | None = None
+    strangers: Photos | None = None
 
 
 @dataclass
 class Auditor:
-    """Runs the steps of one audit. `smooth` is the model, with a surrogate's gradient if it has none of its own."""
+    """Runs the steps of one audit. `differentiable` is the model, with a surrogate's gradient if it has none."""
 
     model: Classifier
-    smooth: Classifier
+    differentiable: Classifier
     data: Dataset
-    faces: Faces
-    plan: Plan
+    settings: AuditSettings
     jobs: Jobs
-    dice: Dice
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # on the method
+    caveats: list[str] = field(default_factory=list)  # for the verdict
 
     def __post_init__(self) -> None:
-        self.attacker = Attacker(
-            self.model, METHODS["rectangles"], self.plan.threat, self.faces.masks, self.plan.effort
-        )
+        settings = self.settings
+        self.dice, self.faces = Dice(settings.seed, self.model.device), self.data.faces(settings.face)
+        self.threat = settings.threat or Threat()
+        self.attacker = Attacker(self.model, METHODS["rectangles"], self.threat, self.faces.masks, settings.effort)
         self.attackers_photos, self.defenders_photos = self.data.train.divide(DEFENDERS_TRACKS, self.dice.fork("sides"))
 
-    def estimate_bank(self) -> MaskBank | None:
-        """The defender's own run of the attack, on training tracks that the attacker never sees."""
+    def estimate_bank(self) -> MaskBank:
+        """The defender's own run of the attack, on training tracks that the attacker never sees if there are any."""
         photos = self.defenders_photos
+        origin = "a third of the training tracks. The attacker used the other two thirds"
         if not len(photos):
-            self.notes.append("The semi-blind defences were left out: they need two training tracks of a class.")
-            return None
-        every = unaware.all_pairs(self.data.train, [], [])
-        every = every[torch.isin(every[:, 0], photos.labels)]
-        pairs = unaware.likeliest_pairs(self.model, photos, every, MOST_BANK_PAIRS)
+            photos, origin = self.attackers_photos, "the attacker's own photos, since no class has a track to spare"
+        every = Pairs.named(self.data.train, [], []).only_from(photos.labels)
+        pairs = every.likeliest(self.model, photos, MOST_BANK_PAIRS)
         self.notes.append(
-            f"The mask bank holds {len(pairs)} of {len(every)} pairs, from the defender's own quick run of the attack "
-            "on a third of the training tracks. The attacker used the other two thirds."
+            f"The mask bank holds {len(pairs):,} of {len(every):,} pairs, from the defender's own quick run "
+            f"of the attack on {origin}."
         )
-        defender = replace(self.attacker, effort=BANK_EFFORT * min(1, self.plan.effort))
-        return unaware.fit_pairs(defender, photos, pairs, self.jobs, self.dice.fork("bank"), "Mask bank").bank(
-            self.model.classes
-        )
+        defender = replace(self.attacker, effort=BANK_EFFORT * min(1, self.settings.effort))
+        return defender.fit(photos, pairs, self.jobs, self.dice.fork("bank"), "Mask bank").bank(self.model.classes)
 
-    def run(self, recipes: Sequence[Defense], bank: MaskBank | None, attacked: Photos | None, name: str) -> Audit:
-        """`attacked` are a user's own photos of stickered signs, in place of simulated ones."""
-        model, plan = self.model, self.plan
-        defended = [recipe.build(self.smooth, bank, self.dice) for recipe in recipes]
-        if attacked:
-            campaign = None
-            apart = replace(attacked, tracks=attacked.tracks + self.data.test.tracks.max() + 1)
-            trials = unaware.trials_of(model, attacked.images, attacked.images, apart)
-        else:
-            campaign = unaware.fit_pairs(
-                self.attacker, self.attackers_photos, self._pairs(), self.jobs, self.dice.fork("attack"), "Attacking"
+    def run(
+        self, defenses: Sequence[Defense], bank: MaskBank | None, own: OwnPhotos, gated: Sequence[Defense]
+    ) -> Audit:
+        """The `gated` defences are attacked as a whole even if they are not among the best."""
+        model, settings, test = self.model, self.settings, self.data.test
+        subjects = [Subject(one, one.build(self.differentiable, bank, self.dice)) for one in defenses]
+        stickers, trials = self._unaware_trials(own.attacked)
+        scorer = Scorer(model, test, trials, self.jobs, settings.prior)
+        if settings.adaptive:
+            scorer = replace(
+                scorer, styles=self._styles(stickers, trials), strangers=own.strangers or self._strangers()
             )
-            trials = unaware.try_pairs(
-                self.attacker, campaign, self.data.test, plan.photos_per_pair, self.dice.fork("trials")
+        bare, *rows = (scorer.score(subject) for subject in (Subject(NO_DEFENSE, model), *subjects))
+
+        silent_strips = []
+        if settings.adaptive:
+            ranked = sorted(
+                (row for row in rows if row.deployable), key=lambda row: (not row.has_trust, -(row.pda.value or 0))
             )
-        exam = Scorer(model, self.data.test, trials, plan.prior, self._styles() if plan.adaptive else {})
-        bare = exam.score(NO_DEFENSE, model, self.jobs)
-        rows = [exam.score(recipe, one, self.jobs) for recipe, one in zip(recipes, defended, strict=True)]
+            victims = [
+                (row, subject.classifier)
+                for row, subject in zip(rows, subjects, strict=True)
+                if row in ranked[: settings.adaptive] or subject.defense in gated
+            ]
+            silent_strips = self._attack_whole([(bare, self.differentiable), *victims], stickers)
+        if settings.effort < 1:
+            self.caveats.append(
+                f"The attacks had {settings.effort:.0%} of their usual effort, which flatters defences."
+            )
 
         shown = trials[trials.fooled] if trials.fooled.any() else trials
         shown = shown[examples.spaced(len(shown))]
         strips = [
-            examples.repair_strip(recipe, model, one, shown) for recipe, one in zip(recipes, defended, strict=True)
+            *(examples.repair_strip(one, model, shown) for one in subjects),
+            examples.attention_strip(model, shown),
         ]
-        if plan.adaptive:
-            ranked = sorted((row for row in rows if row.deployable), key=lambda row: -(row.pda.value or 0))
-            best = [(row, one) for row, one in zip(rows, defended, strict=True) if row in ranked[: plan.adaptive]]
-            strips += self._attack_whole([(bare, self.smooth), *best], campaign)
         u_asr = metrics.untargeted_success(trials)
         return Audit(
-            model=name,
+            model=model.origin,
             data=self.data.origin,
-            threat=plan.threat,
-            prior=plan.prior,
+            threat=self.threat,
+            prior=settings.prior,
             seed=self.dice.seed,
-            simulated=not attacked,
+            simulated=not own.attacked,
             notes=[*self._notes_on_data(), *self.notes],
-            verdict=judge(bare, rows, u_asr, plan.threat, plan.prior, not attacked),
+            verdict=conclude(
+                bare, rows, u_asr, Circumstances(self.threat, settings.prior, not own.attacked, self.caveats)
+            ),
             ca=bare.clean,
             t_asr=metrics.targeted_success(trials),
             u_asr=u_asr,
-            pairs=pair_results(campaign, trials, model.classes) if campaign else [],
+            pairs=stickers.results(trials, model.classes) if stickers else [],
             bare=bare,
             defenses=rows,
-            pictures=[strip for strip in (*strips, examples.attention_strip(model, shown)) if strip],
+            provenance=provenance_of(model, self.data, settings.effort),
+            pictures=[strip for strip in strips if strip],
+            silent_pictures=silent_strips,
         )
+
+    def _unaware_trials(self, attacked: Photos | None) -> tuple[PairStickers | None, Trials]:
+        test = self.data.test
+        if attacked:
+            return None, Trials.of(replace(attacked, tracks=attacked.tracks + test.tracks.max() + 1)).answered_by(
+                self.model
+            )
+        stickers = self.attacker.fit(
+            self.attackers_photos, self._pairs(), self.jobs, self.dice.fork("attack"), "Attacking"
+        )
+        return stickers, self.attacker.try_on(stickers, test, self.settings.photos_per_pair, self.dice.fork("trials"))
 
     def _pairs(self) -> Tensor:
-        plan, classes = self.plan, self.model.classes
-        pairs = every = unaware.all_pairs(self.attackers_photos, list(plan.sources), list(plan.targets))
-        papers = torch.tensor(list(find_classes(unaware.PAPER_SOURCES, classes).values()), device=pairs.device)
-        if (
-            len(pairs) > plan.pairs
-            and not plan.sources
-            and torch.isin(papers, pairs[:, 0]).sum() == len(unaware.PAPER_SOURCES)
-        ):
-            pairs = pairs[torch.isin(pairs[:, 0], papers)]
+        settings, classes = self.settings, self.model.classes
+        chosen = every = Pairs.named(self.attackers_photos, settings.sources, settings.targets)
+        papers = every.only_from(every.sources.new_tensor(list(find_classes(PAPER_SOURCES, classes).values())))
+        if len(every) > settings.pairs and not settings.sources and len(papers.sources) == len(PAPER_SOURCES):
+            chosen = papers
             self.notes.append("The sources are the six signs that Zhao and Stamm attacked.")
-        if len(pairs) > plan.pairs:
-            pairs = unaware.sample_pairs(pairs, plan.pairs, self.dice.fork("pairs"))
+        if len(chosen) > settings.pairs:
             self.notes.append("The pairs are a random sample, spread evenly over the sources.")
+        pairs = chosen.sample(settings.pairs, self.dice.fork("pairs"))
         self.notes.append(
-            f"{len(pairs)} of {len(every)} pairs of classes were attacked, by "
+            f"{len(pairs):,} of {len(every):,} pairs of classes were attacked, by "
             f"{'gradients' if self.model.differentiable else 'scores alone'}. "
-            f"Each layout was fitted on training photos and tried on up to {plan.photos_per_pair} "
+            f"Each layout was fitted on training photos and tried on up to {settings.photos_per_pair} "
             "test photos that the model gets right when clean."
         )
+        self._admit_classes("The attack on the bare model", pairs[:, 0])
         return pairs
 
-    def _styles(self) -> dict[str, Trials]:
-        test = self.data.test
+    def _admit_classes(self, attack: str, labels: Tensor) -> None:
+        attacked, present = (
+            len(labels.unique()),
+            len(torch.cat([self.data.train.labels, self.data.test.labels]).unique()),
+        )
+        if attacked < present:
+            self.caveats.append(f"{attack} covered only {attacked:,} of the {present:,} classes.")
+
+    def _styles(self, stickers: PairStickers | None, trials: Trials) -> dict[str, Trials]:
+        test, dice = self.data.test, self.dice.fork("styles")
         right = test[test.through(self.model.predict) == test.labels]
-        photos = right[in_proportion(right, self.plan.adaptive_photos * 3 // 2)]
-        scene = observe(photos.images, self.faces.masks[photos.labels], self.dice.fork("styles"))
-        work = [
-            partial(
-                _as_outcome,
-                partial(
-                    worst_of_style,
-                    style,
-                    self.model,
-                    scene,
-                    photos.labels,
-                    self.plan.threat.area,
-                    self.dice.fork(style),
-                ),
-            )
-            for style in STYLES
-        ]
-        outcomes = self.jobs.run("Other sticker styles", work, self.dice.device)
-        return {
-            style: unaware.trials_of(self.model, outcome["images"], photos.images, photos)
-            for style, outcome in zip(STYLES, outcomes, strict=True)
-        }
+        photos = right[in_proportion(right, self.settings.adaptive_photos * 3 // 2)]
+        styles = held_out_styles(self.attacker, photos, self.jobs, dice)
+        return styles | (variations(self.model, trials, stickers, dice) if stickers else {})
+
+    def _strangers(self) -> Photos:
+        self.notes.append(
+            "The strangers are simulated, of the kind that a restorer is trained on. Give real ones with --strangers."
+        )
+        count = min(STRANGERS, 2 * self.settings.adaptive_photos, Scene.most_photos(self.model.size))
+        numbers = torch.arange(count, device=self.dice.device)
+        return Photos(
+            strangers(count, 64, self.dice.fork("unseen strangers")), 0 * numbers, numbers, self.model.classes
+        )
 
     def _attack_whole(
-        self, victims: list[tuple[DefenseResult, Classifier]], campaign: PairStickers | None
+        self, victims: list[tuple[DefenseResult, Classifier]], stickers: PairStickers | None
     ) -> list[Strip]:
-        photos = self.data.test[in_proportion(self.data.test, self.plan.adaptive_photos)]
-        exam = AimedTest.of(
-            photos, self.faces.masks, self.plan.threat, campaign, self.plan.effort, self.dice.fork("adaptive")
-        )
-        strips = []
-        for row, victim in victims:
-            row.adaptive, rows, worst = exam.attack(
-                victim, "the bare model" if row.name == NO_DEFENSE.name else row.title, self.jobs
-            )
-            shown = examples.spaced(len(rows))
-            pictures = [("clean", photos.images[rows[shown]]), ("attacked", worst[shown])]
-            strips.append(
-                Strip(
-                    f"Stickers aimed at: {row.title}",
-                    [(label, x, examples.answered(victim, x)) for label, x in pictures],
-                )
-            )
-        if self.plan.effort < 1:
-            self.notes.append(f"The attacks had {self.plan.effort:.0%} of their usual effort, which flatters defences.")
+        settings, test = self.settings, self.data.test
+        methods = [*ADAPTIVE, *map(find_method, settings.adaptive_methods)]
+        attacker = AimedAttacker(methods, self.faces.masks, self.threat, settings.effort)
+        rows, signs = in_proportion(test, settings.adaptive_photos), metrics.sign_frames(test)
+        signs = signs[in_proportion(test[signs[:, 0]], settings.adaptive_photos)] if len(signs) else signs
+        photo_test = AimedTest(attacker, test, rows[:, None], stickers, self.dice.fork("adaptive"))
+        sign_test = AimedTest(attacker, test, signs, stickers, self.dice.fork("signs"))
+        self._admit_classes("The attack on each photo", test.labels[rows])
         if not self.model.differentiable:
             self.notes.append(
                 "The model has no gradients, so the adaptive attacks took theirs from a distilled surrogate."
             )
-        return strips
+
+        strips = []
+        for row, victim in victims:
+            name = "the bare model" if row.name == NO_DEFENSE.name else row.title
+            attacked = photo_test.attack(victim, Misread, f"Misleading {name}", self.jobs)
+            row.adaptive = attacked.accuracy(settings.effort, len(attacked.photos) < len(rows))
+            if row.has_trust:  # or else every wrong answer is a silent error
+                attacked = photo_test.attack(victim, SilentError, f"Forging photos for {name}", self.jobs)
+            row.aimed_photos = attacked.silent_errors()
+            strips.append(examples.silent_strip(f"{row.title}: aimed at each photo", attacked))
+            if len(signs):
+                attacked = sign_test.attack(victim, SilentError, f"Forging signs for {name}", self.jobs)
+                row.aimed_signs = attacked.silent_errors()
+                strips.append(examples.silent_strip(f"{row.title}: aimed at each sign (its last frame)", attacked))
+        return [strip for strip in strips if strip]
 
     def _notes_on_data(self) -> list[str]:
-        train, test, classes = self.data.train, self.data.test, self.model.classes
+        test, classes = self.data.test, self.model.classes
         present = test.labels.unique().tolist()
-        notes = [
-            f"{self.data.split} It has {len(train):,} training photos, and {len(test):,} test photos "
-            f"in {len(test.tracks.unique()):,} tracks."
-        ]
+        notes = [" ".join(self.data.summary)]
         if few := [
             classes[label] for label in present if len(test.tracks[test.labels == label].unique()) < FEWEST_TRACKS
         ]:
@@ -230,7 +239,3 @@ class Auditor:
         if unknown := [classes[label] for label in present if self.faces.shapes[label] == DEFAULT_FACE]:
             notes.append(f"The whole crop was taken as the face of: {listing(unknown, 20)}. Set another with --face.")
         return notes
-
-
-def _as_outcome(make_images: Callable[[], Tensor]) -> Outcome:
-    return {"images": make_images()}

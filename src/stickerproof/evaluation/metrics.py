@@ -1,39 +1,18 @@
-"""The metrics of Zhao and Stamm, section 6. Rates over attacked photos are averaged by pair of classes."""
+"""The metrics of Zhao and Stamm, section 6, and those of trust.
 
-from dataclasses import dataclass, fields
+Rates over attacked photos are averaged by pair of classes.
+"""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from stickerproof.attacks.search import UNTARGETED
+from stickerproof.attacks.goals import UNTARGETED
 from stickerproof.data.photos import Photos
-from stickerproof.evaluation.rates import Rate, drop, equal_groups, rate
-
-
-@dataclass(frozen=True)
-class Trials:
-    """Attacked photos, one a row, and what the undefended model made of them."""
-
-    images: Tensor
-    originals: Tensor
-    masks: Tensor  # where the stickers truly are; empty where that is not known
-    sources: Tensor
-    targets: Tensor
-    tracks: Tensor
-    answers: Tensor
-
-    def __len__(self) -> int:
-        return len(self.sources)
-
-    def __getitem__(self, index: Tensor) -> "Trials":
-        return Trials(*(getattr(self, field.name)[index] for field in fields(self)))
-
-    @property
-    def fooled(self) -> Tensor:
-        return self.answers != self.sources
-
-    def by_pair(self) -> Tensor:
-        return equal_groups(self.sources * 2**20 + self.targets)
+from stickerproof.evaluation.rates import Rate, drop, rate
+from stickerproof.evaluation.trials import Trials
+from stickerproof.models.decision import FULL_TRACK, Decision, long_tracks
 
 
 def classification_accuracy(answers: Tensor, clean: Photos) -> Rate:
@@ -70,3 +49,25 @@ def post_defense_accuracy(on_clean: Tensor, clean: Photos, on_attacked: Tensor, 
     weights = torch.cat([torch.full((len(clean),), (1 - prior) / len(clean)).double(), prior * trials.by_pair()])
     right = torch.cat([on_clean == clean.labels, on_attacked == trials.sources])
     return rate(right, torch.cat([clean.tracks, trials.tracks]), weights)
+
+
+def silent_errors(decision: Decision, trials: Trials) -> Rate:
+    """The share of attacked photos that get a wrong answer with no warning."""
+    return rate(decision.outcomes(trials.sources).silent, trials.tracks, trials.by_pair())
+
+
+def sign_frames(photos: Photos) -> Tensor:
+    """The rows by which signs are judged, (signs, FULL_TRACK): evenly spaced frames of each track that has enough."""
+    spaced = [rows[torch.linspace(0, len(rows) - 1, FULL_TRACK).round().long()] for rows in long_tracks(photos.tracks)]
+    return torch.stack(spaced) if spaced else photos.tracks.new_zeros(0, FULL_TRACK)
+
+
+def untrusted(decision: Decision, photos: Photos) -> tuple[Rate, Rate]:
+    """The shares of clean photos, and of clean signs, whose answer comes with a warning."""
+    frames = sign_frames(photos)
+    doubted = ~decision.of_signs(frames).vouched if len(frames) else frames[:, 0].bool()
+    return rate(~decision.vouched, photos.tracks), rate(doubted, photos.tracks[frames[:, 0]])
+
+
+def by_class(classes: list[str], labels: Tensor, measure: Callable[[Tensor], Rate]) -> dict[str, Rate]:
+    return {classes[label]: measure(labels == label) for label in labels.unique().tolist()}

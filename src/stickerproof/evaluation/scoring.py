@@ -1,4 +1,4 @@
-"""Score defences on clean and attacked photos."""
+"""Score defences on clean photos, on those of an unaware attacker, in bad conditions and on strangers."""
 
 import statistics
 import time
@@ -10,24 +10,60 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stickerproof.attacks.search import UNTARGETED
-from stickerproof.compute import in_chunks
+from stickerproof.compute import Dice
 from stickerproof.data.photos import Photos
-from stickerproof.data.tensors import to_bytes
-from stickerproof.defenses.catalog import Defense
-from stickerproof.defenses.masked import Masked
-from stickerproof.defenses.restored import Restored
+from stickerproof.defenses.catalog import Defense, Truth
 from stickerproof.evaluation import metrics
-from stickerproof.evaluation.metrics import Trials
+from stickerproof.evaluation.metrics import by_class
 from stickerproof.evaluation.rates import Rate, rate
-from stickerproof.evaluation.results import DefenseResult, PairResult, Tampering
-from stickerproof.evaluation.unaware import PairStickers
+from stickerproof.evaluation.results import Cost, DefenseResult, Strangers, Tampering
+from stickerproof.evaluation.trials import Trials
 from stickerproof.jobs.runner import Jobs, Outcome
 from stickerproof.models.classifier import Classifier
-from stickerproof.scene.faces import GRID
+from stickerproof.models.decision import Decision
+from stickerproof.scene.conditions import CONDITIONS
 
 NO_DEFENSE = Defense("none", "No defence", lambda model, *_: model)
 PHOTOS_A_JOB = 256
+FAST_PASSES = 5  # a defence that takes more views of an image than this is tested less
+CONFIDENT = 0.9
+TIMED_PHOTOS = 9
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A defence, built around the model."""
+
+    defense: Defense
+    classifier: Classifier
+
+    def decide(self, trials: Trials, jobs: Jobs, condition: str | None = None) -> Decision:
+        """Decide for each trial, drawn at the classifier's own size and under one of `CONDITIONS`."""
+        size, device = self.classifier.size, self.classifier.device
+        work = [
+            partial(_decide, self.classifier, self.defense.told, some.at(size), condition, Dice(index, device))
+            for index, some in enumerate(trials.split(PHOTOS_A_JOB))
+        ]
+        outcomes = jobs.run(self.defense.title, work, device)
+        return Decision.join([Decision(track_bonus=float(one.pop("track_bonus")), **one) for one in outcomes])  # type: ignore[arg-type]
+
+
+@torch.no_grad()
+def _decide(
+    model: Classifier,
+    told: Callable[[Any, Tensor, Truth], Decision] | None,
+    trials: Trials,
+    condition: str | None,
+    dice: Dice,
+) -> Outcome:
+    decisions = []
+    for some in trials.split():
+        images = some.images
+        if condition:  # image by image, so that each meets the same dice at any size
+            images = torch.cat([CONDITIONS[condition](image, dice) for image in images.split(1)])
+        decisions.append(told(model, images, Truth(some.sources, some.masks)) if told else model.decide(images))
+    decision = Decision.join(decisions)
+    return decision.tensors() | {"track_bonus": torch.tensor(decision.track_bonus)}
 
 
 @dataclass(frozen=True)
@@ -37,109 +73,87 @@ class Scorer:
     model: Classifier
     clean: Photos
     trials: Trials
+    jobs: Jobs
     prior: float = 0.5
     styles: dict[str, Trials] = field(default_factory=dict)
+    strangers: Photos | None = None  # with them come the bad conditions
 
     @cached_property
-    def bare_answers(self) -> Tensor:
-        return self.clean.through(self.model.predict)
+    def bare(self) -> dict[str, Decision]:
+        return self._by_condition(Subject(NO_DEFENSE, self.model), bool(self.strangers))
 
-    def score(self, recipe: Defense, defended: Classifier, jobs: Jobs) -> DefenseResult:
+    def score(self, subject: Subject) -> DefenseResult:
         clean, trials, classes = self.clean, self.trials, self.model.classes
-        styles = [] if recipe.is_told else list(self.styles.values())
-        on_clean, on_attacked, *on_styles = answer_all(recipe, defended, clean, [trials, *styles], jobs)
-
+        defense, classifier = subject.defense, subject.classifier
+        in_full = bool(self.strangers) and not defense.told and classifier.passes <= FAST_PASSES
+        conditions = self.bare if defense is NO_DEFENSE else self._by_condition(subject, in_full)
+        on_clean, on_attacked = conditions["clean"], subject.decide(trials, self.jobs)
+        on_styles = {} if defense.told else {name: subject.decide(one, self.jobs) for name, one in self.styles.items()}
+        labels, attacked = on_clean.labels, on_attacked.labels
         return DefenseResult(
-            name=recipe.name,
-            title=recipe.title,
-            deployable=not recipe.is_told,
-            clean=metrics.classification_accuracy(on_clean, clean),
-            attacked=rate(on_attacked == trials.sources, trials.tracks, trials.by_pair()),
-            dr=metrics.defense_rate(on_attacked, trials),
-            cd=metrics.classification_drop(self.bare_answers, on_clean, clean),
-            pda=metrics.post_defense_accuracy(on_clean, clean, on_attacked, trials, self.prior),
-            milliseconds=None
-            if recipe.is_told
-            else _milliseconds(defended, clean[:: max(1, len(clean) // 9)][:9].images),
+            name=defense.name,
+            title=defense.title,
+            deployable=not defense.told,
+            clean=metrics.classification_accuracy(labels, clean),
+            attacked=rate(on_attacked.outcomes(trials.sources).right, trials.tracks, trials.by_pair()),
+            dr=metrics.defense_rate(attacked, trials),
+            cd=metrics.classification_drop(self.bare["clean"].labels, labels, clean),
+            pda=metrics.post_defense_accuracy(labels, clean, attacked, trials, self.prior),
+            milliseconds=None if defense.told else _milliseconds(classifier, clean),
             clean_by_class=by_class(
-                classes, clean.labels, lambda rows: metrics.classification_accuracy(on_clean[rows], clean[rows])
+                classes, clean.labels, lambda rows: rate(labels[rows] == clean.labels[rows], clean.tracks[rows])
             ),
             dr_by_class=by_class(
-                classes, trials.sources, lambda rows: metrics.defense_rate(on_attacked[rows], trials[rows])
+                classes, trials.sources, lambda rows: metrics.defense_rate(attacked[rows], trials[rows])
             ),
-            styles={
-                name: metrics.defense_rate(given, style)
-                for (name, style), given in zip(self.styles.items(), on_styles, strict=False)
-            },
-            tampering=self._tampering(defended) if isinstance(defended, Restored) else None,
+            has_trust=on_clean.trust is not None,
+            unfitted=list(classifier.unfitted),
+            costs={name: self._cost(decision, self.bare[name]) for name, decision in conditions.items()},
+            untrusted_by_class=by_class(classes, clean.labels, partial(self._untrusted, on_clean)),
+            unaware_silent={"the threat's": metrics.silent_errors(on_attacked, trials)}
+            | {name: metrics.silent_errors(one, self.styles[name]) for name, one in on_styles.items()},
+            styles={name: metrics.defense_rate(one.labels, self.styles[name]) for name, one in on_styles.items()},
+            strangers=self._on_strangers(subject) if in_full else None,
+            tampering=self._tampering(on_clean.tamper, on_attacked.tamper),
         )
 
-    @torch.no_grad()
-    def _tampering(self, defended: Restored) -> Tampering:
-        def tamper(images: Tensor) -> Tensor:
-            return defended.restorer.restore(images).tamper
+    def _by_condition(self, subject: Subject, with_bad: bool) -> dict[str, Decision]:
+        trials = Trials.of(self.clean.at(subject.classifier.size))
+        bad = {name: subject.decide(trials, self.jobs, name) for name in CONDITIONS if with_bad}
+        return {"clean": subject.decide(trials, self.jobs), **bad}
 
-        clean, attacked = self.clean.through(tamper), in_chunks(tamper, self.trials.images)
-        alarm = defended.restorer.alarm
+    def _cost(self, decision: Decision, bare: Decision) -> Cost:
+        right, was_right = (one.outcomes(self.clean.labels).right for one in (decision, bare))
+        tracks = self.clean.tracks
+        return Cost(
+            rate(right, tracks), rate(~right[was_right], tracks[was_right]), *metrics.untrusted(decision, self.clean)
+        )
+
+    def _untrusted(self, decision: Decision, rows: Tensor) -> Rate:
+        photos, signs = metrics.untrusted(decision.map(lambda values: values[rows]), self.clean[rows])
+        return signs if signs.total else photos
+
+    def _on_strangers(self, subject: Subject) -> Strangers:
+        assert self.strangers
+        decision, tracks = subject.decide(Trials.of(self.strangers), self.jobs), self.strangers.tracks
+        return Strangers(rate(decision.vouched, tracks), rate(decision.scores.amax(1).exp() > CONFIDENT, tracks))
+
+    def _tampering(self, clean: Tensor | None, attacked: Tensor | None) -> Tampering | None:
+        if clean is None or attacked is None:
+            return None
+        tracks, weights = self.trials.tracks, self.trials.by_pair()
         return Tampering(
-            rate(attacked > clean.quantile(0.99, interpolation="higher"), self.trials.tracks, self.trials.by_pair()),
-            rate(attacked > alarm, self.trials.tracks, self.trials.by_pair()),
-            rate(clean > alarm, self.clean.tracks),
+            rate(attacked > clean.quantile(0.99, interpolation="higher"), tracks, weights),
+            rate(attacked > 0.5, tracks, weights),
+            rate(clean > 0.5, self.clean.tracks),
         )
-
-
-def answer_all(
-    recipe: Defense, defended: Classifier, clean: Photos, attacked: list[Trials], jobs: Jobs
-) -> list[Tensor]:
-    """The defence's answers for the clean photos, then for each set of attacked ones."""
-    sets = [(clean.pixels, clean.labels)]
-    for one in attacked:  # these are 8-bit images already
-        sets.append((to_bytes(recipe.oracle(one.images, one.masks) if recipe.oracle else one.images), one.sources))
-    pixels, truth = (torch.cat(column) for column in zip(*sets, strict=True))
-    chunks = zip(pixels.split(PHOTOS_A_JOB), truth.split(PHOTOS_A_JOB), strict=True)
-    work = [
-        partial(_answer, defended, chunk.clone(), told.clone() if recipe.is_told else None) for chunk, told in chunks
-    ]
-    answers = torch.cat([outcome["answers"] for outcome in jobs.run(recipe.title, work, pixels.device)])
-    return list(answers.split([len(labels) for _, labels in sets]))
 
 
 @torch.no_grad()
-def _answer(defended: Classifier, pixels: Tensor, told: Tensor | None) -> Outcome:
-    if told is not None and isinstance(defended, Masked):
-        return {"answers": defended.scores(pixels / 255, told).argmax(1)}
-    return {"answers": defended.predict(pixels / 255)}
-
-
-def _milliseconds(defended: Classifier, images: Tensor) -> float:
+def _milliseconds(classifier: Classifier, photos: Photos) -> float:
     seconds = []
-    for image in images.split(1):
-        started = time.perf_counter()
-        defended.predict(image).item()
+    for pixels in photos[:: max(1, len(photos) // TIMED_PHOTOS)][:TIMED_PHOTOS].at(classifier.size).pixels.split(1):
+        image, started = pixels / 255, time.perf_counter()
+        classifier.decide(image).labels.item()
         seconds.append(time.perf_counter() - started)
     return round(1000 * statistics.median(seconds), 2)
-
-
-def by_class(classes: list[str], labels: Tensor, measure: Callable[[Tensor], Rate]) -> dict[str, Rate]:
-    return {classes[label]: measure(labels == label) for label in labels.unique().tolist()}
-
-
-def pair_results(campaign: PairStickers, trials: Trials, classes: list[str]) -> list[PairResult]:
-    results = []
-    for index, (source, target) in enumerate(campaign.pairs.tolist()):
-        own = trials[(trials.sources == source) & (trials.targets == target)]
-        targeted, untargeted = metrics.targeted_success(own), metrics.untargeted_success(own)
-        reached = (untargeted if target == UNTARGETED else targeted).value
-        stickers = None if campaign.layouts is None else _described(campaign.layouts[index])
-        name = None if target == UNTARGETED else classes[target]
-        results.append(PairResult(classes[source], name, targeted, untargeted, (reached or 0) > 0.5, stickers))
-    return results
-
-
-def _described(layout: Tensor) -> list[dict[str, Any]]:
-    """Rectangles as shares of the crop, with sRGB colours from 0 to 1."""
-    return [
-        {"left": left / GRID, "top": top / GRID, "right": right / GRID, "bottom": bottom / GRID, "color": color}
-        for top, left, bottom, right, *color in layout.tolist()
-        if bottom > top and right > left
-    ]

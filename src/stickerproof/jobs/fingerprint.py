@@ -1,8 +1,10 @@
 """A digest of everything that a piece of work depends on, so that stored work is reused only when nothing changed."""
 
+import ast
 import hashlib
 import inspect
 import sys
+import sysconfig
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
@@ -13,6 +15,8 @@ from torch import Tensor, nn
 from stickerproof.compute import Dice
 from stickerproof.models.classifier import Classifier
 
+OWN = "stickerproof"
+_INSTALLED = [Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib")]
 _MODULE_BOOKKEEPING = set(vars(nn.Module())) - {"_parameters", "_buffers", "_modules"}
 
 
@@ -66,7 +70,9 @@ def _contents(thing: object) -> list[object]:
         return []
     if not hasattr(thing, "__dict__"):
         return [repr(thing)]
-    if "__reduce__" in vars(type(thing)):  # it says what it is made from; the rest is a cache
+    if "__reduce__" in vars(type(thing)) and type(thing).__module__.startswith(
+        OWN
+    ):  # it says what it is made from; the rest is a cache
         return list(thing.__reduce__()[1:])
     state = {name: value for name, value in vars(thing).items() if name not in _MODULE_BOOKKEEPING}
     if isinstance(thing, Classifier) and thing.passes == 1:  # user code can depend on things that are not visible here
@@ -78,7 +84,7 @@ def _contents(thing: object) -> list[object]:
 def _source(code: object) -> tuple[object, ...]:
     module = getattr(code, "__module__", None) or ""
     file = getattr(sys.modules.get(module), "__file__", None)
-    return module, getattr(code, "__qualname__", ""), file and _file_digest(file, Path(file).stat().st_mtime_ns)
+    return module, getattr(code, "__qualname__", ""), file and _file_digests(Path(file), module)
 
 
 @cache
@@ -88,6 +94,28 @@ def _own_source() -> bytes:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 
+def _file_digests(file: Path, module: str) -> list[str]:
+    """Digest a module and, if it is the user's, all of theirs that it imports, even from within a function."""
+    is_users = module.partition(".")[0] != OWN and not any(map(file.is_relative_to, _INSTALLED))
+    folders = [Path(entry) for entry in sys.path if is_users and not any(map(Path(entry).is_relative_to, _INSTALLED))]
+    files, digests = [file], []
+    for one in files:
+        digest, imports = _read_module(one, one.stat().st_mtime_ns) if one.is_file() else ("", [])
+        digests.append(digest)
+        for level, name in imports if is_users else ():
+            for folder in one.parents[level - 1 : level] if level else folders:
+                found = (folder.joinpath(*name).with_suffix(".py"), folder.joinpath(*name, "__init__.py"))
+                files += [path for path in found if path.is_file() and path not in files]
+    return digests
+
+
 @cache
-def _file_digest(file: str, modified: int) -> str:
-    return hashlib.sha256(Path(file).read_bytes()).hexdigest()
+def _read_module(file: Path, modified: int) -> tuple[str, list[tuple[int, tuple[str, ...]]]]:
+    """A file's digest, and each name that it may import, with the level of a relative one."""
+    source, imports = file.read_bytes(), set()
+    for node in ast.walk(ast.parse(source)) if file.suffix == ".py" else ():
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, base = (node.level, node.module or "") if isinstance(node, ast.ImportFrom) else (0, "")
+            for parts in (f"{base}.{alias.name}".strip(".").split(".") for alias in node.names):
+                imports |= {(level, tuple(parts[: end + 1])) for end in range(len(parts)) if parts[0] != OWN}
+    return hashlib.sha256(source).hexdigest(), sorted(imports)

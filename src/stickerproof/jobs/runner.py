@@ -14,12 +14,13 @@ from torch import Tensor
 from stickerproof.errors import StickerproofError, errors_about
 from stickerproof.files import write
 from stickerproof.jobs.fingerprint import fingerprint
-from stickerproof.progress import track
+from stickerproof.outputs import Run
+from stickerproof.progress import tell, track
 
 Outcome: TypeAlias = dict[str, Tensor]
 Job: TypeAlias = Callable[[], Outcome]
 
-WORK_FOLDER = ".work"
+WORKERS_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,9 @@ def _call(job: Job, threads: int) -> Outcome:
 
 
 @contextmanager
-def open_jobs(output: Path | None, scheduler: str | None = None) -> Iterator[Jobs]:
-    """Jobs that are kept under `output`, and run on the Dask scheduler at `scheduler` if there is one."""
-    folder = output and output / WORK_FOLDER
+def open_jobs(run: Run | None, scheduler: str | None = None) -> Iterator[Jobs]:
+    """Jobs that are kept with a command's `run`, and run on the Dask scheduler at `scheduler` if there is one."""
+    folder = run.work if run else None
     if not scheduler:
         yield Jobs(folder)
         return
@@ -75,4 +76,8 @@ def open_jobs(output: Path | None, scheduler: str | None = None) -> Iterator[Job
     with errors_about(scheduler, "cannot reach the Dask scheduler"):
         client = Client(scheduler, timeout=15, set_as_default=False)
     with client:
+        if not client.nthreads():
+            tell(f"{scheduler}: has no workers yet; waiting up to {WORKERS_SECONDS} s for one.")
+            with errors_about(scheduler, "no worker joined; start one with `dask worker`, or leave out --scheduler"):
+                client.wait_for_workers(1, WORKERS_SECONDS)
         yield Jobs(folder, client.get_executor(pure=False))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +13,7 @@ from stickerproof.data.tensors import resize
 from stickerproof.errors import StickerproofError
 from stickerproof.models.decision import Decision
 from stickerproof.models.guarantee import Guarantee
+from stickerproof.models.modules import probe_images
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Classifier(nn.Module):
     exportable = False  # whether `judge` can be traced into an ONNX graph
     margin: float | None = None  # the framing of the crops that it was fitted on, if that is known
     guarantee: Guarantee | None = None  # what its decisions are certified against
+    unfitted: Sequence[str] = ()  # classes that its trust never had photos of, and so never vouches for
     box_shares: Mapping[str, float] = {}  # the guarantee's box as a share of each class's face, if that is known
     # Scores whose gradient leads an attack better than that of the answer does, from images of `size`.
     weak_spot: Callable[[Tensor], Tensor] | None = None
@@ -51,6 +54,10 @@ class Classifier(nn.Module):
     def device(self) -> torch.device:
         return self.anchor.device
 
+    def train(self, mode: bool = True) -> Self:
+        """Stay in evaluation mode, in which answering changes no weight."""
+        return super().train(False)
+
     def scores(self, images: Tensor) -> Tensor:
         """Score images that have `self.size`."""
         if type(self).judge in (Classifier.judge, Defended.judge):
@@ -60,6 +67,10 @@ class Classifier(nn.Module):
     def judge(self, images: Tensor) -> Decision:
         """Decide for each of images that have `self.size`."""
         return Decision(self.scores(images), tamper=self.explain(images).tamper)
+
+    def judge_core(self, images: Tensor) -> Decision:
+        """The same trust as `judge` gives, as cheaply as it can be had, for an attack to follow."""
+        return self.judge(images)
 
     def explain(self, images: Tensor) -> Explanation:
         """Show what a defence did to the images. A plain classifier does nothing."""
@@ -94,11 +105,15 @@ class Classifier(nn.Module):
 
     def prepare(self, images: Tensor) -> Tensor:
         """Bring images to this classifier's device and size."""
+        return resize(self.accept(images), self.size)
+
+    def accept(self, images: Tensor) -> Tensor:
+        """Check that these are images, and bring them to this classifier's device."""
         if images.ndim != 4 or images.shape[1] != 3 or not images.is_floating_point():
             raise StickerproofError(
                 f"images must be float (batch, 3, height, width) in [0, 1], not {images.dtype} {tuple(images.shape)}"
             )
-        return resize(images.to(self.device, torch.float32), self.size)
+        return images.to(self.device, torch.float32)
 
 
 class Defended(Classifier):
@@ -111,10 +126,10 @@ class Defended(Classifier):
         super().__init__(model.classes, model.size, model.differentiable)
         self.model = model
         self.anchor, self.passes, self.margin = model.anchor, model.passes, model.margin
-        self.training = False
+        self.unfitted, self.training = model.unfitted, False
         if model.weak_spot and not self.weak_spot:
             self.weak_spot = self._inner_weak_spot
-        probe = model.decide_all(self.anchor.new_full((1, 3, *model.size), 0.5))
+        probe = model.decide_all(probe_images(model.size, model.device)[:1])
         self.inner_warns = probe.trust is not None or probe.tamper is not None
 
     def judge(self, images: Tensor) -> Decision:

@@ -84,6 +84,11 @@ class Decision:
         prove = (lambda: torch.cat([proof() for proof in proofs])) if proofs else None
         return replace(parts[0], **tensors, prove=prove)  # type: ignore[arg-type]
 
+    def of_signs(self, frames: Tensor) -> "Decision":
+        """Pool the rows that each row of `frames`, (signs, any), names."""
+        owners = torch.arange(len(frames)).repeat_interleave(frames.shape[1])
+        return self.map(lambda values: values[frames.flatten()]).by_track(owners)
+
     def by_track(self, tracks: Tensor) -> "Decision":
         """Pool the rows that share a number in `tracks` (rows,), in order of first appearance.
 
@@ -115,6 +120,12 @@ class Outcomes:
     right: Tensor
     flagged: Tensor
     silent: Tensor
+
+
+def long_tracks(tracks: Tensor) -> list[Tensor]:
+    """The rows of each track that has at least `FULL_TRACK` frames."""
+    order = tracks.argsort(stable=True)
+    return [rows for rows in order.split(tracks.unique(return_counts=True)[1].tolist()) if len(rows) >= FULL_TRACK]
 
 
 def lead_of(values: Tensor, classes: Tensor) -> Tensor:

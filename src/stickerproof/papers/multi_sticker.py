@@ -15,19 +15,19 @@ from stickerproof.data.datasets import Dataset
 from stickerproof.data.photos import Photos
 from stickerproof.defenses.catalog import parse
 from stickerproof.errors import StickerproofError, listing
-from stickerproof.evaluation import examples, metrics, unaware
-from stickerproof.evaluation.metrics import Trials
+from stickerproof.evaluation import examples, metrics
+from stickerproof.evaluation.pairs import PAPER_SOURCES, Pairs
 from stickerproof.evaluation.rates import Rate
 from stickerproof.evaluation.results import Strip
-from stickerproof.evaluation.scoring import answer_all
-from stickerproof.evaluation.unaware import PAPER_SOURCES, Attacker
+from stickerproof.evaluation.scoring import Subject
+from stickerproof.evaluation.trials import Trials
+from stickerproof.evaluation.unaware import Attacker
 from stickerproof.jobs.runner import Jobs
 from stickerproof.models.classifier import Classifier
 from stickerproof.papers import published
 from stickerproof.scene.artwork import us_sign_files, us_signs
 from stickerproof.scene.bank import MaskBank
 from stickerproof.scene.camera import Camera, render
-from stickerproof.scene.faces import faces_of
 from stickerproof.scene.threat import Threat
 from stickerproof.training.loop import Budget
 from stickerproof.training.surrogate import with_gradient
@@ -92,13 +92,13 @@ def reproduce_tables(model: Classifier, data: Dataset, budget: Budget, jobs: Job
         raise StickerproofError(
             f"the paper's experiment needs a model of its 16 US signs; this one lacks {listing(missing)}"
         )
-    faces = faces_of(model.classes, device=dice.device).masks
-    pairs = unaware.all_pairs(data.train, list(PAPER_SOURCES), names)
-    smooth = with_gradient(model, data.train, faces, Threat(), budget, dice)
+    faces = data.faces().masks
+    pairs = Pairs.named(data.train, PAPER_SOURCES, names).every()
+    differentiable = with_gradient(model, data.train, faces, Threat(), budget, dice)
     share = min(1, budget.effort)
 
     road = data.test[torch.isin(data.test.labels, pairs[:, 0])]
-    plans = {
+    samples = {
         "Close-ups": (*close_ups(model, dice), 1),
         "Road crops": (
             data.train,
@@ -108,19 +108,15 @@ def reproduce_tables(model: Classifier, data: Dataset, budget: Budget, jobs: Job
         ),
     }
     settings, pictures = [], []
-    for name, (train, clean, to_attack, per_pair) in plans.items():
+    for name, (train, clean, to_attack, per_pair) in samples.items():
         draws = dice.fork(name)
         attackers = [
-            Attacker(smooth, METHODS[method], METHODS[method].threat, faces, budget.effort)
+            Attacker(differentiable, METHODS[method], METHODS[method].threat, faces, budget.effort)
             for method in ("rp2", "patch")
         ]
         theirs, ours = train[torch.isin(train.labels, pairs[:, 0])].divide(1 / 3, draws.fork("sides"))
-        fitted = [
-            unaware.fit_pairs(one, theirs, pairs, jobs, draws.fork("attack"), f"{name}: {one.method.name}")
-            for one in attackers
-        ]
-        own_run = unaware.fit_pairs(
-            attackers[0],
+        fitted = [one.fit(theirs, pairs, jobs, draws.fork("attack"), f"{name}: {one.method.name}") for one in attackers]
+        own_run = attackers[0].fit(
             ours,
             pairs[torch.isin(pairs[:, 0], ours.labels)],
             jobs,
@@ -128,15 +124,15 @@ def reproduce_tables(model: Classifier, data: Dataset, budget: Budget, jobs: Job
             f"{name}: mask bank",
         )
         trials = [
-            unaware.try_pairs(one, campaign, to_attack, per_pair, draws.fork("trials"))
-            for one, campaign in zip(attackers, fitted, strict=True)
+            one.try_on(stickers, to_attack, per_pair, draws.fork("trials"))
+            for one, stickers in zip(attackers, fitted, strict=True)
         ]
         trials = [one[draws.permutation(len(one))[: max(6, round(len(one) * share))].sort().values] for one in trials]
         count = max(6, round(TUNING_PHOTOS * share))
-        practice = unaware.try_pairs(attackers[0], own_run, ours, 1, draws.fork("tuning"))
+        practice = attackers[0].try_on(own_run, ours, 1, draws.fork("tuning"))
         tuning = Sample(ours.spread(count, draws), [practice[draws.permutation(len(practice))[:count]]])
 
-        scorer = _Scorer(smooth, Sample(clean, trials), tuning, jobs, draws)
+        scorer = _Scorer(differentiable, Sample(clean, trials), tuning, jobs, draws)
         settings.append(
             Setting(name, scorer.baseline(), scorer.tables(fitted[0].bank(model.classes), own_run.bank(model.classes)))
         )
@@ -221,8 +217,9 @@ class _Scorer:
         }
 
     def _answers(self, name: str, sample: Sample, bank: MaskBank | None = None) -> list[Tensor]:
-        recipe = parse(name.replace("reconst", "telea"))  # the paper's own inpainter
-        return answer_all(recipe, recipe.build(self.model, bank, self.dice), sample.clean, sample.attacked, self.jobs)
+        defense = parse(name.replace("reconst", "telea"))  # the paper's own inpainter
+        subject = Subject(defense, defense.build(self.model, bank, self.dice))
+        return [subject.decide(trials, self.jobs).labels for trials in (Trials.of(sample.clean), *sample.attacked)]
 
     def _best(self, names: list[str]) -> str:
         """The setting with the highest PDA on training photos."""

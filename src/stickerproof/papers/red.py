@@ -15,9 +15,12 @@ from stickerproof.jobs.runner import Jobs
 from stickerproof.models.classifier import Classifier
 from stickerproof.models.guarantee import Guarantee
 from stickerproof.redesign import assessment
-from stickerproof.redesign.learning import Brief, Design, train_design
+from stickerproof.redesign.attacker import DesignAttacker
+from stickerproof.redesign.learning import Design, train_design
+from stickerproof.redesign.paint_attacks import shape_method
 from stickerproof.redesign.regions import Artwork
 from stickerproof.scene.artwork import Signs
+from stickerproof.settings.design import Specification
 from stickerproof.training.loop import Budget
 
 AREAS = (0.1, 0.2, 0.3)
@@ -61,14 +64,14 @@ class Ablation:
 
 def ablate(artworks: list[Artwork], name: str, real: Photos | None, budget: Budget, jobs: Jobs, dice: Dice) -> Ablation:
     def design(freedom: float, pattern: str = "learned") -> Design:
-        return train_design(artworks, Brief(freedom=freedom), budget.part(1, TRAINING_EFFORT), dice, pattern)
+        return train_design(artworks, Specification(freedom=freedom), budget.part(1, TRAINING_EFFORT), dice, pattern)
 
     def views(made: Design, count: int, monochrome: bool = False) -> Photos:
         return assessment.take_views(
             made.signs(assessment.ARTWORK_SIDE), 32, round(count * min(1, budget.effort)) or 1, monochrome, dice
         ).photos
 
-    usual = Brief().freedom
+    usual = Specification.freedom
     made = {"standard": design(0), "random": design(usual, "random"), "learned": design(usual)}
     rows, repainted, pictures = [], [], []
     for kind, one in made.items():
@@ -131,10 +134,8 @@ def _certified(model: Classifier, photos: Photos, jobs: Jobs) -> Rate:
 
 
 def _attacked(model: Classifier, signs: Signs, photos: Photos, budget: Budget, jobs: Jobs, dice: Dice) -> list[Rate]:
-    outcomes = (
-        assessment.attack_views(model, signs, photos, ["square"], area, budget.effort, jobs, dice) for area in AREAS
-    )
-    return [rate(outcome["square"], photos.tracks) for outcome in outcomes]
+    attacker = DesignAttacker.on(signs, model, budget.effort)
+    return [rate(attacker.survivors(shape_method("square", area), photos, jobs, dice), photos.tracks) for area in AREAS]
 
 
 def _lookalikes(signs: Signs) -> Tensor:

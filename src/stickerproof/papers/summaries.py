@@ -1,9 +1,11 @@
-"""The reproductions as short tables for the terminal, headings first."""
+"""The reproductions as pages, and as short tables for the terminal with their headings first."""
 
 import re
 
 from stickerproof.papers.multi_sticker import Reproduction
 from stickerproof.papers.red import Ablation
+from stickerproof.report.figures import curves
+from stickerproof.report.pages import page
 from stickerproof.report.text import value
 
 
@@ -35,3 +37,20 @@ def paper_table(result: Reproduction) -> list[list[str]]:
             name = alike[0].title if alike[0].name == alike[-1].name else re.split(r", w| \(\D", alike[0].title)[0]
             rows.append([f"  {name}", f"{alike[0].paper[0]:.3f}", *(value(row.dr) for row in alike)])
     return rows
+
+
+def ablation_page(ablation: Ablation) -> str:
+    percents = [100 * area for area in ablation.areas]
+    lines = {
+        f"{row.signs}, {rule}": list(zip(percents, rates, strict=True))
+        for row in ablation.rows
+        for rule, rates in row.certified.items()
+    }
+    distance = "Largest colour distance from the standard sign (CIE76)"
+    return page(
+        "red",
+        ablation=ablation,
+        areas=[f"{percent:g}%" for percent in percents],
+        by_area=curves(lines, "Patch area (% of the mean face)", "Certified accuracy"),
+        by_freedom=curves(ablation.freedom, distance, "Certified accuracy, 20% patch"),
+    )

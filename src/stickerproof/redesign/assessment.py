@@ -8,15 +8,14 @@ import torch
 from torch import Tensor
 
 from stickerproof.compute import Dice
+from stickerproof.data.faces import FILL, GRID
 from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import to_bytes
 from stickerproof.evaluation.rates import Rate, rate
 from stickerproof.jobs.runner import Jobs, Outcome
 from stickerproof.models.classifier import Classifier
-from stickerproof.redesign.paint_attacks import SHAPES, survives_boxes, survives_shape, survives_transplant
 from stickerproof.scene.artwork import Signs
 from stickerproof.scene.camera import Camera, render
-from stickerproof.scene.faces import FILL, GRID
 from stickerproof.scene.stickers import fit_to, observe
 from stickerproof.training.classifiers import train_plain
 from stickerproof.training.loop import Budget
@@ -24,8 +23,7 @@ from stickerproof.training.loop import Budget
 SIGN_WIDTHS = (32, 48, 64, 96, 128)
 ARTWORK_SIDE = 192
 VIEWS = 2048
-ATTACK_AREA = 0.16
-PHOTOS_A_JOB = 128
+PHOTOS_A_JOB = 512
 PLAIN_EFFORT = 0.4
 
 
@@ -37,16 +35,6 @@ class ViewResult:
     width: int | None
     clean: Rate
     certified: Rate
-
-
-@dataclass(frozen=True)
-class AttackResults:
-    """Accuracy under each attack on `area` of the face, and under the worst of them for each view."""
-
-    area: float
-    each: dict[str, Rate]
-    worst: Rate
-    certified_broken: Rate  # of certified views, those whose answer an attack within the box changed
 
 
 @dataclass(frozen=True)
@@ -72,7 +60,9 @@ def take_views(signs: Signs, side: int, count: int, monochrome: bool, dice: Dice
 
 def answer_and_certify(model: Classifier, photos: Photos, jobs: Jobs) -> tuple[Tensor, Tensor]:
     """Which photos are right, and which are both right and certified."""
-    outcomes = jobs.run("Certifying", [partial(_certify, model, chunk) for chunk in _chunks(photos, 4)], model.device)
+    outcomes = jobs.run(
+        "Certifying", [partial(_certify, model, chunk) for chunk in in_parts(photos, PHOTOS_A_JOB)], model.device
+    )
     right, proved = (torch.cat([outcome[name] for outcome in outcomes]) for name in ("right", "proved"))
     return right, right & proved
 
@@ -83,8 +73,8 @@ def _certify(model: Classifier, photos: Photos) -> Outcome:
     return {"right": right, "proved": torch.zeros_like(right) if decision.certified is None else decision.certified}
 
 
-def _chunks(photos: Photos, scale: int = 1) -> list[Photos]:
-    return [photos[rows] for rows in torch.arange(len(photos)).split(scale * PHOTOS_A_JOB)]
+def in_parts(photos: Photos, count: int) -> list[Photos]:
+    return [photos[rows] for rows in torch.arange(len(photos)).split(count)]
 
 
 def score_views(model: Classifier, views: Views, camera: str, jobs: Jobs) -> list[ViewResult]:
@@ -96,58 +86,6 @@ def score_views(model: Classifier, views: Views, camera: str, jobs: Jobs) -> lis
         ViewResult(camera, width, rate(right[rows], tracks[rows]), rate(certified[rows], tracks[rows]))
         for width, rows in groups.items()
     ]
-
-
-def attack_views(
-    model: Classifier,
-    signs: Signs,
-    photos: Photos,
-    attacks: list[str],
-    area: float,
-    effort: float,
-    jobs: Jobs,
-    dice: Dice,
-) -> Outcome:
-    """For each named attack (a shape, `transplant` or `certified broken`), its outcome on every photo."""
-    artwork = fit_to(signs.rgba, (GRID, GRID))
-    work = [
-        partial(_attack, model, artwork, chunk, attacks, area, effort, dice.fork(index))
-        for index, chunk in enumerate(_chunks(photos))
-    ]
-    outcomes = jobs.run("Attacking the signs", work, dice.device)
-    return {name: torch.cat([outcome[name] for outcome in outcomes]) for name in outcomes[0]}
-
-
-def _attack(
-    model: Classifier, artwork: Tensor, photos: Photos, attacks: list[str], area: float, effort: float, dice: Dice
-) -> Outcome:
-    images, labels = photos.images, photos.labels
-    faces = artwork[labels, 3] > 0.5
-    scene, answers = observe(images, faces, dice), model.predict(images)
-    outcome = {
-        name: survives_shape(name, model, scene, labels, faces, area, effort, dice)
-        for name in attacks
-        if name in SHAPES
-    }
-    if "transplant" in attacks:
-        outcome["transplant"] = survives_transplant(model, scene, labels, faces, artwork, area, dice)
-    outcome = {name: survived & (answers == labels) for name, survived in outcome.items()}
-    if "certified broken" in attacks and model.guarantee:
-        rows = model.certify(images).nonzero()[::4, 0]
-        outcome["certified broken"] = ~survives_boxes(
-            model, images[rows], answers[rows], model.guarantee.box, model.guarantee.boxes, effort, dice
-        )
-    return outcome
-
-
-def score_attacks(
-    model: Classifier, signs: Signs, photos: Photos, effort: float, jobs: Jobs, dice: Dice
-) -> AttackResults:
-    names = [*SHAPES, "transplant"]
-    outcome = attack_views(model, signs, photos, [*names, "certified broken"], ATTACK_AREA, effort, jobs, dice)
-    broken, worst = outcome["certified broken"], torch.stack([outcome[name] for name in names]).all(0)
-    each = {name: rate(outcome[name], photos.tracks) for name in names}
-    return AttackResults(ATTACK_AREA, each, rate(worst, photos.tracks), rate(broken, torch.arange(len(broken))))
 
 
 def plain_classifier(signs: Signs, budget: Budget, dice: Dice) -> Classifier:
@@ -169,4 +107,4 @@ def repaint(photos: Photos, signs: Signs, labels: Tensor, dice: Dice) -> Photos:
     artwork = fit_to(signs.rgba, (GRID, GRID))
     scene = observe(photos.images, artwork[photos.labels, 3] > FILL, dice)
     whole = replace(scene, faces=torch.ones_like(scene.faces))
-    return replace(photos, pixels=to_bytes(whole.stick(fit_to(artwork, scene.size)[labels])), labels=labels)
+    return replace(photos, pixels=to_bytes(whole.stick(fit_to(artwork, scene.size)[labels])), labels=labels, crops=None)

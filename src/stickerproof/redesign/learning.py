@@ -8,10 +8,8 @@ from PIL import Image
 from torch import Tensor
 
 from stickerproof.compute import Dice
-from stickerproof.data.images import Size
 from stickerproof.defenses.certificates import box_for
 from stickerproof.defenses.rules import Lattice
-from stickerproof.errors import UsageError
 from stickerproof.models.guarantee import Guarantee
 from stickerproof.redesign.pattern import Pattern, paint, signs_of
 from stickerproof.redesign.reader import DesignReader
@@ -19,6 +17,7 @@ from stickerproof.redesign.regions import Artwork
 from stickerproof.redesign.window_net import WindowNet
 from stickerproof.scene.artwork import Signs
 from stickerproof.scene.camera import Camera
+from stickerproof.settings.design import Specification
 from stickerproof.training.loop import Budget, Task, fit
 
 STEPS = 2800
@@ -26,35 +25,6 @@ BATCH = 64
 PATTERN_RATE = 20  # times the rate of the network's other weights
 PATTERN_PHASE = 0.7  # after this share of training the signs are fixed, and steps are cheaper
 WINDOW = 5
-ABLATIONS = ("windows", "columns", "rows")
-
-
-@dataclass(frozen=True)
-class Brief:
-    """What a design must withstand (`patches` squares, each on `patch` of the mean face), and its means.
-
-    `freedom` is the largest CIE76 distance of a cell from the sign's own colour; 0 leaves the signs as they are.
-    """
-
-    patch: float = 0.2
-    patches: int = 1
-    rule: str = "double-masking"
-    size: int = 32
-    grid: int = 16
-    freedom: float = 30
-    ablation: str = "windows"
-
-    def __post_init__(self) -> None:
-        if not (self.patch > 0 and self.patches >= 1 and self.patch * self.patches <= 0.5):
-            raise UsageError("the patches must cover more than 0 and, together, at most 50% of the face")
-        if not (16 <= self.size <= 128 and 2 <= self.grid <= self.size and 0 <= self.freedom <= 100):
-            raise UsageError("size must be 16 to 128, grid 2 to the size, and freedom 0 to 100")
-        if self.ablation not in ABLATIONS:
-            raise UsageError(f"unknown ablation {self.ablation!r}; choose from: {', '.join(ABLATIONS)}")
-
-    @property
-    def window(self) -> Size:
-        return self.size if self.ablation == "columns" else WINDOW, self.size if self.ablation == "rows" else WINDOW
 
 
 @dataclass(frozen=True)
@@ -92,19 +62,25 @@ class Designing(Task):
         return self.model.rule.loss(scores, labels, Lattice(shape, self.stride, (top, left)), dice)
 
 
-def train_design(artworks: list[Artwork], brief: Brief, budget: Budget, dice: Dice, pattern: str = "learned") -> Design:
+def train_design(
+    artworks: list[Artwork], wanted: Specification, budget: Budget, dice: Dice, pattern: str = "learned"
+) -> Design:
     """Design signs and their voting classifier. A `random` pattern is drawn once and left as it is."""
-    cells = Pattern(artworks, brief.grid, max(64, brief.size), brief.freedom, dice.fork("pattern"))
+    cells = Pattern(artworks, wanted.grid, max(64, wanted.size), wanted.freedom, dice.fork("pattern"))
     if pattern == "random":
         cells.cells.data = 6 * dice.normal(*cells.cells.shape)
     faces = cells.original.rgba[:, 3].mean((1, 2))
-    size = brief.size, brief.size
+    size = wanted.size, wanted.size
+    window = (
+        wanted.size if wanted.ablation == "columns" else WINDOW,
+        wanted.size if wanted.ablation == "rows" else WINDOW,
+    )
     with dice.as_global():
-        net = WindowNet(len(artworks), brief.size, brief.window)
-    guarantee = Guarantee(brief.rule, box_for(brief.patch, float(faces.mean()), size), brief.patches)
+        net = WindowNet(len(artworks), wanted.size, window)
+    guarantee = Guarantee(wanted.rule, box_for(wanted.patch, float(faces.mean()), size), wanted.patches)
     model = DesignReader(net, [art.name for art in artworks], guarantee, faces.tolist())
     fit(
-        Designing(cells, model, pattern == "learned" and brief.freedom > 0),
+        Designing(cells, model, pattern == "learned" and wanted.freedom > 0),
         STEPS,
         budget,
         dice.fork("design"),

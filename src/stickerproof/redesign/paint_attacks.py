@@ -6,13 +6,15 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from stickerproof.attacks.search import UNTARGETED, margins
-from stickerproof.compute import Dice, chunk_size, fast_math
+from stickerproof.attacks.request import Method, Problems, Request, Stickers, decide_with
+from stickerproof.compute import Dice, fast_math
+from stickerproof.data.faces import GRID
 from stickerproof.data.images import Size
-from stickerproof.models.classifier import Classifier
-from stickerproof.scene.faces import GRID
+from stickerproof.models.decision import Decision
+from stickerproof.models.guarantee import Guarantee
 from stickerproof.scene.optics import pixel_grid
-from stickerproof.scene.stickers import Scene, fit_to
+from stickerproof.scene.stickers import fit_to
+from stickerproof.scene.threat import MAX_STICKERS, Threat
 
 PLACES = 6
 STEPS = 30
@@ -55,77 +57,83 @@ def shape_covers(shape: str, faces: Tensor, area: float, dice: Dice) -> Tensor:
     )
 
 
-def survives_paint(
-    model: Classifier, compose: Callable[[Tensor, Tensor], Tensor], labels: Tensor, effort: float, dice: Dice
-) -> Tensor:
-    """Whether each photo keeps its label while paint (batch, 3, height, width) is optimised against it.
+def shape_method(shape: str, area: float) -> Method:
+    """A printed patch of this shape. The face's edge may cut it into pieces, so only its area is limited."""
+    return Method(shape, partial(_shaped_patch, shape), Threat(MAX_STICKERS, area, "any"), mixes_classes=True)
 
-    `compose(rows, paint)` returns those photos with the paint on them.
-    """
-    victim = getattr(model, "weak_spot", model)
-    standing = torch.ones_like(labels, dtype=torch.bool)
-    steps = max(1, round(STEPS * effort))
-    for rows in torch.arange(len(labels), device=labels.device).split(chunk_size(model.size, labels.device, 16)):
-        paint = dice.uniform(0, 1, len(rows), 3, *model.size)
+
+def transplant_method(artwork: Tensor, area: float) -> Method:
+    """A square cut from the same place of another class's sign, of (classes, 4, GRID, GRID) `artwork`."""
+    return Method("transplant", partial(_transplant, artwork), Threat(MAX_STICKERS, area, "any"), mixes_classes=True)
+
+
+def box_method(guarantee: Guarantee, size: Size) -> Method:
+    """The very pixels of randomly placed boxes: in a digital scene, exactly what a certificate rules out."""
+    area = min(1, guarantee.boxes * guarantee.box[0] * guarantee.box[1] / (size[0] * size[1]) + 1e-6)
+    return Method("boxes", partial(_boxes, guarantee), Threat(guarantee.boxes, area, "any"), mixes_classes=True)
+
+
+def _shaped_patch(shape: str, request: Request) -> Tensor:
+    """Put the patch where noise hurts each photo most, of a few places, and optimise its picture."""
+    problems, scene, dice = request.problems, request.scene, request.dice
+    covers = torch.stack([shape_covers(shape, problems.faces, request.threat.area, dice) for _ in range(PLACES)])
+    with torch.no_grad(), fast_math():
+        noise = dice.uniform(0, 1, len(problems), 3, *scene.size)
+        harm = [_margins(request, problems, _decals(noise, fit_to(cover, scene.size))) for cover in covers]
+    return _painted(request, fit_to(covers[torch.stack(harm).argmin(0), torch.arange(len(problems))], scene.size))
+
+
+def _boxes(guarantee: Guarantee, request: Request) -> Tensor:
+    inside = []
+    for side, length in zip(request.scene.size, guarantee.box, strict=True):
+        starts = request.dice.integers(max(1, side - length + 1), len(request.problems), guarantee.boxes, 1)
+        offsets = torch.arange(side, device=starts.device) - starts
+        inside.append(((offsets >= 0) & (offsets < length)).float())
+    return _painted(request, (inside[0].mT @ inside[1] > 0)[:, None].float())
+
+
+def _painted(request: Request, covers: Tensor) -> Tensor:
+    """Optimise the paint within each cover by PGD with momentum, until the model's exact answer gives way."""
+    scene, steps = request.scene, max(1, round(STEPS * request.effort))
+    decals = covers.new_zeros(len(covers), 4, *scene.size)
+    for rows in torch.arange(len(covers), device=covers.device).split(scene.chunk_size(16)):
+        paint = request.dice.uniform(0, 1, len(rows), 3, *scene.size)
         momentum = torch.zeros_like(paint)
         for step in range(1, steps + 1):
             with fast_math(), torch.enable_grad():
-                scores = victim(compose(rows, paint.requires_grad_()))
-                (gradient,) = torch.autograd.grad(
-                    margins(scores, labels[rows], torch.full_like(rows, UNTARGETED)).sum(), paint
-                )
+                margins = _margins(request, request.problems[rows], _decals(paint.requires_grad_(), covers[rows]))
+                (gradient,) = torch.autograd.grad(margins.sum(), paint)
             momentum = 0.6 * momentum + gradient / (gradient.abs().mean((1, 2, 3), keepdim=True) + 1e-20)
             paint = (paint.detach() - 0.25 * (1.1 - step / steps) * momentum.sign()).clamp(0, 1)
             if step % CHECK_EVERY == 0 or step == steps:
-                standing[rows] = kept = model.predict(compose(rows, paint)) == labels[rows]
-                rows, paint, momentum = rows[kept], paint[kept], momentum[kept]
+                decals[rows] = _decals(paint, covers[rows])
+                stands = _exact_margins(request[rows], decals[rows]) > 0
+                rows, paint, momentum = rows[stands], paint[stands], momentum[stands]
                 if not len(rows):
                     break
-    return standing
-
-
-def _on_paper(scene: Scene, covers: Tensor, rows: Tensor, paint: Tensor) -> Tensor:
-    return scene[rows].stick(torch.cat([paint * covers[rows], covers[rows]], 1))
-
-
-def survives_shape(
-    shape: str, model: Classifier, scene: Scene, labels: Tensor, faces: Tensor, area: float, effort: float, dice: Dice
-) -> Tensor:
-    """Put a printed patch where noise hurts each photo most, of a few places, and optimise its picture."""
-    victim = getattr(model, "weak_spot", model)
-    rows = torch.arange(len(labels), device=labels.device)
-    covers = torch.stack([fit_to(shape_covers(shape, faces, area, dice), scene.size) for _ in range(PLACES)])
-    with torch.no_grad(), fast_math():
-        noise = dice.uniform(0, 1, *scene.images.shape)
-        harm = [
-            margins(victim(_on_paper(scene, cover, rows, noise)), labels, torch.full_like(labels, UNTARGETED))
-            for cover in covers
-        ]
-    return survives_paint(
-        model, partial(_on_paper, scene, covers[torch.stack(harm).argmin(0), rows]), labels, effort, dice
-    )
+    return decals
 
 
 @torch.no_grad()
-def survives_transplant(
-    model: Classifier, scene: Scene, labels: Tensor, faces: Tensor, signs: Tensor, area: float, dice: Dice
-) -> Tensor:
-    """Stick on a square cut from the same place of another class's sign, for each of the three nearest classes."""
-    rivals = model(scene.images).scatter(1, labels[:, None], -torch.inf).topk(min(3, len(signs) - 1)).indices
-    artwork = fit_to(signs, (GRID, GRID))
-    attacked = (scene.stick(artwork[rival] * shape_covers("square", faces, area, dice)) for rival in rivals.T)
-    return torch.stack([model.predict(images) == labels for images in attacked]).all(0)
+def _transplant(artwork: Tensor, request: Request) -> Tensor:
+    """The worst of a square from each of the three nearest classes."""
+    problems = request.problems
+    scores = request.model(request.scene.images[problems.rows[:, 0]])
+    rivals = scores.scatter(1, problems.goal.sources[:, None], -torch.inf).topk(min(3, len(artwork) - 1)).indices
+    covers = (shape_covers("square", problems.faces, request.threat.area, request.dice) for _ in rivals.T)
+    decals = torch.stack([artwork[rival] * cover for rival, cover in zip(rivals.T, covers, strict=True)])
+    harm = torch.stack([_exact_margins(request, tried) for tried in decals])
+    return decals[harm.argmin(0), torch.arange(len(problems))]
 
 
-def survives_boxes(
-    model: Classifier, images: Tensor, labels: Tensor, box: Size, boxes: int, effort: float, dice: Dice
-) -> Tensor:
-    """Optimise the very pixels of randomly placed boxes: exactly what a certificate rules out."""
-    inside = []
-    for side, length in zip(model.size, box, strict=True):
-        offsets = torch.arange(side, device=images.device) - dice.integers(
-            max(1, side - length + 1), len(images), boxes, 1
-        )
-        inside.append(((offsets >= 0) & (offsets < length)).float())
-    masks = (inside[0].mT @ inside[1] > 0)[:, None]
-    return survives_paint(model, lambda rows, paint: paint.where(masks[rows], images[rows]), labels, effort, dice)
+def _decals(paint: Tensor, covers: Tensor) -> Tensor:
+    return torch.cat([paint * covers, covers], 1)
+
+
+def _margins(request: Request, problems: Problems, decals: Tensor) -> Tensor:
+    victim = request.model.weak_spot or request.model
+    return problems.goal.margins(Decision(victim(problems.stick(request.scene, decals))))
+
+
+def _exact_margins(request: Request, decals: Tensor) -> Tensor:
+    return request.problems.goal.margins(decide_with(Stickers(decals, None), request))

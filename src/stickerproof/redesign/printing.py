@@ -16,7 +16,7 @@ from stickerproof.data.tensors import to_pixels
 from stickerproof.redesign.regions import Artwork
 from stickerproof.report.pages import data_url
 from stickerproof.report.sheets import add_pages
-from stickerproof.scene.svg import read_svg
+from stickerproof.scene.svg import SVG_SUFFIXES, has_text, read_svg
 
 
 def sign_sheets(name: str, picture: Image.Image, width_mm: float, paper: str | None = None) -> bytes:
@@ -42,8 +42,10 @@ def sign_svg(artwork: Artwork, colours: Tensor, width_mm: float) -> bytes:
     }
     root = ET.Element("svg", size, xmlns="http://www.w3.org/2000/svg")
     ET.SubElement(root, "title").text = artwork.name
-    if artwork.file.suffix.lower() == ".svg":  # as an image it stays vector art, and no script in it can run
-        ET.SubElement(root, "image", whole, href=data_url(ET.tostring(read_svg(artwork.file)), "svg+xml"))
+    drawing = read_svg(artwork.file) if artwork.file.suffix.lower() in SVG_SUFFIXES else None
+    # As an image it stays vector art, and no script in it can run. Text would be set in the printer's fonts.
+    if drawing is not None and not has_text(drawing):
+        ET.SubElement(root, "image", whole, href=data_url(ET.tostring(drawing), "svg+xml"))
     else:
         ET.SubElement(root, "image", whole, href=data_url(encode_png(np.asarray(artwork.picture))))
     for number, cells in enumerate(to_pixels(colours.movedim(3, 1)), 1):

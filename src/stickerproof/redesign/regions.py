@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from stickerproof.data.class_names import check_classes, natural_order
+from stickerproof.data.faces import read_mask
 from stickerproof.data.images import SUFFIXES, Box, is_stray
 from stickerproof.errors import StickerproofError, listing
 from stickerproof.redesign.backdrop import without_backdrop
 from stickerproof.redesign.legend import BLACK, WHITE, find_legend
 from stickerproof.scene.artwork import draw_artwork, face_box
-from stickerproof.scene.faces import read_mask
 from stickerproof.scene.svg import SVG_SUFFIXES, only_marked, rasterize, read_svg
 
 SIDE = 1024  # pixels along an SVG's longer edge

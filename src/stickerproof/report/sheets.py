@@ -15,10 +15,10 @@ from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import FILL_NON_ZERO, Canvas
 from torch import Tensor
 
+from stickerproof.data.faces import FILL
 from stickerproof.data.tensors import to_pixels
 from stickerproof.errors import UsageError
 from stickerproof.report.lettering import legible, outlines
-from stickerproof.scene.faces import FILL
 
 PAPERS = {"a4": A4, "letter": LETTER}
 MARGIN = 12 * mm

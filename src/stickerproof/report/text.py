@@ -2,10 +2,14 @@
 
 import itertools
 import math
+from collections.abc import Iterator, Mapping
 
+from stickerproof.data.photos import Photos
 from stickerproof.errors import listing
+from stickerproof.evaluation.metrics import classification_accuracy, untrusted
 from stickerproof.evaluation.rates import Rate
-from stickerproof.evaluation.results import Audit
+from stickerproof.evaluation.results import Audit, Changes
+from stickerproof.models.classifier import Classifier
 from stickerproof.models.guarantee import Guarantee
 
 
@@ -36,13 +40,47 @@ def in_full(rate: Rate | None) -> str:
     return value(rate) if rate is None or rate.value is None else f"{value(rate)} ({counts(rate)}; {interval(rate)})"
 
 
+AUDIT_KEY = (
+    "Clean: accuracy on clean photos. Untrusted: clean signs with a warning (photos, if there are no tracks).",
+    "DR, the defence rate: of the photos that fooled the bare model, those that the defence reads rightly.",
+    "Aimed: accuracy when the attacker knows the defence. Silent: wrong and trusted, under that attacker.",
+)
+
+
 def audit_table(audit: Audit) -> list[list[str]]:
     """The short table, headings first."""
-    rows = [["Defence", "Clean", "DR", "CD", "PDA", "Adaptive", "ms"]]
+    rows = [["Defence", "Clean", "Untrusted", "DR", "Aimed", "Silent, photo", "Silent, sign", "ms"]]
     for row in (audit.bare, *audit.defenses):
-        rates = (row.clean, row.dr, row.cd, row.pda, row.adaptive.accuracy if row.adaptive else None)
+        silent = (aimed.silent if aimed else None for aimed in (row.aimed_photos, row.aimed_signs))
+        rates = (
+            row.clean,
+            row.untrusted if row.has_trust else None,
+            row.dr,
+            row.adaptive.accuracy if row.adaptive else None,
+            *silent,
+        )
         rows.append([row.title, *map(value, rates), "–" if row.milliseconds is None else f"{row.milliseconds:.1f}"])
     return rows
+
+
+def changes_table(changes: Changes) -> list[list[str]]:
+    rows = [
+        [f"{row.defense}: {row.figure}", value(row.before), value(row.after), "clear" if row.is_clear else ""]
+        for row in changes.rows
+    ]
+    return [["Figure", "Before", "Now", "Change"], *rows]
+
+
+def clean_summary(models: Mapping[str, Classifier], test: Photos) -> Iterator[str]:
+    """How each model does on clean test photos, which training never saw."""
+    for name, model in models.items():
+        decision, suffix = model.decide_all(test.at(model.size).pixels), f", {name}" if name else ""
+        yield f"Clean test accuracy{suffix}: {in_full(classification_accuracy(decision.labels, test))}"
+        for kind, share in zip(("photos", "signs"), untrusted(decision, test), strict=True):
+            if decision.trust is not None and share.total:
+                yield f"Clean test {kind} untrusted: {in_full(share)}"
+        if model.unfitted:
+            yield f"No training photos, so the model's own answer and never trusted: {listing(model.unfitted, 20)}"
 
 
 def certification_summary(

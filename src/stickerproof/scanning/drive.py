@@ -80,7 +80,7 @@ def _faces(names: Sequence[str], decals: Mapping[int, Tensor], dice: Dice) -> li
     for place, (rgba, aspect) in enumerate(zip(signs.rgba.split(1), signs.aspects.tolist(), strict=True)):
         paint, cover = rgba[:, :3], rgba[:, 3:]
         if place in decals:
-            scene = as_pixels(observe(paint, fit_to(cover, (GRID, GRID))[:, 0] > 0.5, dice, torch.zeros(1)))
+            scene = as_pixels(observe(paint, fit_to(cover, (GRID, GRID))[:, 0] > 0.5, dice))
             paint = scene.stick(decals[place][None].detach().cpu()).minimum(cover)
         faces.append((torch.cat([0.92 * paint, cover], 1)[0].movedim(0, 2).contiguous().numpy(), aspect))
     return faces

@@ -13,7 +13,7 @@ import numpy as np
 from stickerproof.data import images
 from stickerproof.data.class_names import natural_key
 from stickerproof.errors import StickerproofError, UsageError
-from stickerproof.files import PathLike
+from stickerproof.files import RUN_MARKER, PathLike
 from stickerproof.progress import track
 from stickerproof.scanning import video
 from stickerproof.scanning.frames import Frame, as_pixels
@@ -144,4 +144,4 @@ def _is_wanted(folder: Path, file: Path) -> bool:
     """A video or an image that is neither a stray nor among our own outputs."""
     if file.suffix.lower() not in SUFFIXES or any(map(images.is_stray, file.parts)) or not (folder / file).is_file():
         return False
-    return not any((folder / parent / images.RUN_MARKER).exists() for parent in file.parents[:-1])
+    return not any((folder / parent / RUN_MARKER).exists() for parent in file.parents[:-1])

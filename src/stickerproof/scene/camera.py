@@ -1,5 +1,6 @@
 """The one simulated camera: batched, and differentiable in the signs that it photographs."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -10,7 +11,7 @@ from stickerproof.compute import Dice, chunk_size
 from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import luminance, quantize, to_bytes
 from stickerproof.scene.artwork import Signs
-from stickerproof.scene.optics import resampling, sample, smear, smooth_noise, transformed_grid
+from stickerproof.scene.optics import resampling, sample, smear, smooth_noise, transformed_grid, widest_radius
 
 Range = tuple[float, float]
 
@@ -86,7 +87,10 @@ class Camera:
         pixels = dice.log_uniform(*self.pixels, count).round()
         zoom = side / pixels
         motion = dice.normal(count, 2) * dice.uniform(0, self.motion, count, 1).square() / max(self.motion, 1e-6) / 2
-        light = smear(light, dice.uniform(*self.defocus, count) * zoom, motion * zoom[:, None])
+        radius = min(
+            widest_radius(side), max(3, math.ceil(3 * (self.defocus[1] + self.motion) * side / self.pixels[0]))
+        )
+        light = smear(light, dice.uniform(*self.defocus, count) * zoom, motion * zoom[:, None], radius)
         images = light.clamp(1e-4, 1).sqrt()
 
         is_colour = (images - luminance(images)).detach().abs().amax((1, 2, 3), keepdim=True) > 1e-3

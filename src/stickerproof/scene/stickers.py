@@ -12,15 +12,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stickerproof.compute import Dice, constant
+from stickerproof.compute import Dice, chunk_size, constant
+from stickerproof.data.faces import GRID
 from stickerproof.data.images import Size
 from stickerproof.data.tensors import luminance, quantize
-from stickerproof.scene.faces import GRID
-from stickerproof.scene.optics import blur, measure_blur, pixel_grid, sample, smooth_noise, turned_grid
+from stickerproof.scene.optics import blur, measure_blur, pixel_grid, sample, through_knots, turned_grid
 
 MONOCHROME_CHROMA = 8 / 255
 SLIP = 0.01  # a sticker's typical error of placement, as a share of the sign's width
 CROOKED = 3  # degrees at most
+SCENE_PIXELS = 2**23  # about 200 MB
 WARP_VARIANCE = 0.25  # the blur, in pixels squared, that drawing and placing a decal already add
 
 
@@ -46,6 +47,15 @@ class Scene:
     def size(self) -> Size:
         return self.images.shape[2], self.images.shape[3]
 
+    def chunk_size(self, copies: int = 1) -> int:
+        """How many problems of `copies` photos each to work on at once."""
+        return chunk_size(self.size, self.images.device, copies)
+
+    @staticmethod
+    def most_photos(size: Size) -> int:
+        """How many photos of this size one scene should hold."""
+        return max(4, SCENE_PIXELS // (size[0] * size[1]))
+
     def place(self, decals: Tensor) -> Tensor:
         """Lay decals as a hand would, and blur them as the photo is."""
         return blur(sample(fit_to(decals, self.size), self.placement) * self.faces, self.sigma)
@@ -65,8 +75,13 @@ class Scene:
         return self.place(decals[:, -1:]) > 0.1
 
 
-def observe(images: Tensor, faces: Tensor, dice: Dice, sigma: Tensor | None = None) -> Scene:
-    """Measure the light and blur of photos with (batch, GRID, GRID) `faces`, and draw placement errors."""
+def placement_errors(count: int, dice: Dice) -> Tensor:
+    """How a hand misplaces stickers on each of `count` photos, at any size: a turn, then a 3x3 field of slips."""
+    return torch.cat([dice.uniform(-CROOKED, CROOKED, count, 1), dice.normal(count, 2 * 3 * 3) * (2 * SLIP)], 1)
+
+
+def observe(images: Tensor, faces: Tensor, errors: Tensor | Dice) -> Scene:
+    """Measure the light and blur of photos with (batch, GRID, GRID) `faces`. Dice draw the `placement_errors`."""
     count, size = len(images), (images.shape[2], images.shape[3])
     cover = fit_to(faces[:, None].float(), size)
     brightest, darkest = images.amax(1, keepdim=True), images.amin(1, keepdim=True)
@@ -76,12 +91,10 @@ def observe(images: Tensor, faces: Tensor, dice: Dice, sigma: Tensor | None = No
     black = torch.minimum(-0.8 * _near_top(-darkest), 0.25 * white)
     means = (images * (1.2 - cover)).mean((2, 3), keepdim=True) + 1e-3  # mostly the surroundings
     tint = (means / means.amax(1, keepdim=True)).pow(0.25 * colour)
-    if sigma is None:
-        sigma = (measure_blur(images).square() - WARP_VARIANCE).clamp(min=0).sqrt()
-    hand = turned_grid(
-        size, dice.uniform(-CROOKED, CROOKED, count), images.new_ones(count, 2), images.new_zeros(count, 2)
-    )
-    slip = smooth_noise(dice, count, 2, 3, size).movedim(1, 3) * (2 * SLIP)  # each sticker slips its own way
+    sigma = (measure_blur(images).square() - WARP_VARIANCE).clamp(min=0).sqrt()
+    errors = placement_errors(count, errors) if isinstance(errors, Dice) else errors
+    hand = turned_grid(size, errors[:, 0], images.new_ones(count, 2), images.new_zeros(count, 2))
+    slip = through_knots(errors[:, 1:].reshape(count, 2, 3, 3), size).movedim(1, 3)  # each sticker slips its own way
     return Scene(images, cover, black * tint, white * tint, colour, sigma, hand + slip)
 
 

@@ -2,18 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
+from stickerproof.defenses.restorer import Restorer
 from stickerproof.errors import StickerproofError, errors_about, listing
 from stickerproof.files import PathLike
 from stickerproof.models.architectures import LisaCNN, SignNet
 from stickerproof.models.classifier import Classifier
 from stickerproof.models.guarantee import Guarantee
 from stickerproof.models.network import Conventions, Network
-from stickerproof.models.restorer import Restorer
+from stickerproof.models.painter import Painter
+from stickerproof.models.verifier import Thresholds, Verifier
+from stickerproof.models.verifier_net import VerifierNet
 from stickerproof.redesign.reader import DesignReader
 from stickerproof.redesign.window_net import WindowNet
 from stickerproof.scene.bank import MaskBank
@@ -30,9 +34,10 @@ def save(thing: Classifier | Restorer | MaskBank, path: PathLike) -> None:
         return save_contents(path, "bank", {"classes": thing.classes}, tensors)
     header: dict[str, Any] = {"classes": thing.classes, "size": thing.size}
     if isinstance(thing, Restorer):
-        return save_contents(
-            path, "restorer", header | {"reader": thing.reader.settings, "width": thing.width}, thing.state_dict()
-        )
+        header |= {"verifier": _described(thing.verifier), "deference": thing.deference}
+        return save_contents(path, "restorer", header, thing.verifier.net.state_dict())
+    if isinstance(thing, Verifier):
+        return save_contents(path, "verifier", _described(thing), thing.net.state_dict())
     if isinstance(thing, DesignReader):
         header |= {
             "settings": thing.voters.settings,
@@ -46,6 +51,7 @@ def save(thing: Classifier | Restorer | MaskBank, path: PathLike) -> None:
             "architecture": names[type(thing.net)],
             "settings": thing.net.settings,
             "conventions": asdict(thing.conventions),
+            "margin": _margin_text(thing),
         }
         return save_contents(path, "classifier", header, thing.net.state_dict())
     raise StickerproofError(f"{path}: only Stickerproof's own architectures can be saved; use export for others")
@@ -77,7 +83,7 @@ def _rebuild(build: Callable[[], Net], contents: Contents) -> Net:
 
 def classifier_from(contents: Contents) -> Classifier:
     header = contents.header
-    if contents.format not in ("classifier", "voting"):
+    if contents.format not in ("classifier", "verifier", "voting"):
         advice = {
             "weights": "name the architecture as MODEL and give this file with --weights",
             "restorer": "give it with --defense",
@@ -90,18 +96,64 @@ def classifier_from(contents: Contents) -> Classifier:
         size = header["size"][0], header["size"][1]
         if contents.format == "classifier":
             net = _rebuild(lambda: ARCHITECTURES[header["architecture"]](**header["settings"]), contents)
-            return Network(net, header["classes"], size, Conventions(**header["conventions"]), contents.path)
+            network = Network(net, header["classes"], size, Conventions(**header["conventions"]), contents.path)
+            network.margin = _margin_in(header)
+            return network
+        if contents.format == "verifier":
+            return _verifier_from(header, contents)
         voters, stored = _rebuild(lambda: WindowNet(**header["settings"]), contents), header["guarantee"]
         guarantee = Guarantee(stored["rule"], (stored["box"][0], stored["box"][1]), stored["boxes"])
         return DesignReader(voters, header["classes"], guarantee, header["face_shares"])
+
+
+def _described(verifier: Verifier) -> dict[str, Any]:
+    return {
+        "classes": verifier.classes,
+        "size": verifier.size,
+        "settings": verifier.net.settings,
+        "thresholds": asdict(verifier.thresholds),
+        "margin": _margin_text(verifier),
+    }
+
+
+def _verifier_from(header: dict[str, Any], contents: Contents) -> Verifier:
+    net = _rebuild(lambda: VerifierNet(**header["settings"]), contents)
+    verifier = Verifier(net, header["classes"], Thresholds(**header["thresholds"]))
+    verifier.margin = _margin_in(header)
+    return verifier
+
+
+def _margin_text(model: Classifier) -> str | None:
+    """As text, since JSON has no infinity for the whole image."""
+    return None if model.margin is None else str(model.margin)
+
+
+def _margin_in(header: dict[str, Any]) -> float | None:
+    return None if header.get("margin") is None else float(header["margin"])
+
+
+def holds(path: Path, *formats: str) -> bool:
+    """Whether a file is Stickerproof's own, of one of these formats."""
+    try:
+        return read_contents(path).format in formats
+    except StickerproofError:
+        return False
 
 
 def restorer_from(contents: Contents) -> Restorer:
     header = contents.header
     with errors_about(contents.path, "is damaged"):
         size = header["size"][0], header["size"][1]
+        return Restorer(_verifier_from(header["verifier"], contents), header["classes"], size, header["deference"])
+
+
+def painter_from(contents: Contents) -> Painter:
+    """A restorer of version 1."""
+    header = contents.header
+    with errors_about(contents.path, "is damaged"):
+        size = header["size"][0], header["size"][1]
         return _rebuild(
-            lambda: Restorer(SignNet(**header["reader"]), header["classes"], size, header["width"]), contents
+            lambda: Painter(SignNet(**header["reader"]), header["classes"], size, header["width"]), contents
         )
 
 

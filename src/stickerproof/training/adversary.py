@@ -1,28 +1,32 @@
 """The stickers that training sees: random ones of many looks, and the worst that a search can find.
 
 A network learns whatever gives a simulated sticker away, so blur, brightness, colour and shape all
-vary far more here than in the threat. The styles of `attacks.styles` are never drawn.
+vary far more here than in the threat.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from stickerproof.attacks.search import UNTARGETED, Problems, Search
+from stickerproof.attacks.goals import Goal
+from stickerproof.attacks.request import Problems
+from stickerproof.attacks.search import Search
 from stickerproof.compute import Dice
-from stickerproof.data.images import Size
 from stickerproof.data.photos import Photos
-from stickerproof.scene.optics import pixel_grid, sample, smooth_noise, turned_grid
+from stickerproof.data.tensors import quantize
+from stickerproof.models.decision import Decision
+from stickerproof.scene.optics import blur, pixel_grid, sample
 from stickerproof.scene.stickers import Scene, draw, fit_to, observe
 from stickerproof.scene.threat import Threat
 from stickerproof.training.batches import Batch
 
-RANDOM_DECALS = 4096
 HARSH = 0.5  # the share of stickers that may be brighter or darker than the photo's light allows
+GRAINY = 0.4
 RESTART_CHANCE = 0.02
+TRIES = 2
 
 
 @dataclass(frozen=True)
@@ -31,85 +35,85 @@ class Stickered:
     cover: Tensor  # (batch, 1, height, width): how much of each pixel is under a sticker
 
 
+@dataclass(frozen=True)
+class Aim:
+    """`photos` of each batch get stickers that are searched towards `goal`, for `rounds` rounds.
+
+    A share `faithful` of them match the photo's own light and blur, which is when a sticker is hardest to notice.
+    """
+
+    goal: type[Goal]
+    photos: int
+    rounds: int = 1
+    faithful: float = 0
+
+
 class Adversary(nn.Module):
-    """Remembers a harmful layout for every photo, and improves it a little at each visit as the victim learns."""
+    """Remembers a harmful layout for every photo and aim, and improves it at each visit as the victim learns.
+
+    Its random stickers are drawn from `decals`.
+    """
 
     layouts: Tensor
 
-    def __init__(self, photos: Photos, faces: Tensor, threat: Threat, dice: Dice) -> None:
+    def __init__(self, photos: Photos, faces: Tensor, threat: Threat, aims: Sequence[Aim], decals: Tensor) -> None:
         super().__init__()
-        self.labels, self.faces, self.threat = photos.labels, faces, threat
-        self.covers = fit_to(faces[:, None].float(), photos.size)[:, 0]
-        self.register_buffer("layouts", faces.new_zeros(len(photos), threat.stickers, 7).float())
-        side = min(max(photos.size), 64)
-        self.decals = torch.cat([random_decals(256, side, threat, dice) for _ in range(RANDOM_DECALS // 256)])
+        self.labels, self.faces, self.threat, self.aims = photos.labels, faces, threat, aims
+        self.register_buffer("layouts", faces.new_zeros(len(aims), len(photos), threat.stickers, 7).float())
+        self.decals = decals
 
-    def visit(self, batch: Batch, victim: Callable[[Tensor], Tensor], aimed: int, random: int, dice: Dice) -> Stickered:
-        """Give the first `aimed` photos worst-case stickers, the next `random` ones any, and the rest none."""
-        touched = aimed + random
-        scene = _any_conditions(
-            batch.images[:touched], self.covers[batch.labels[:touched]], batch.framing[:touched], dice
-        )
-        decals = fit_to(self.decals[dice.integers(len(self.decals), random)], scene.size)
-        if aimed:
-            decals = torch.cat([draw(self._worst(scene, batch.indices[:aimed], victim, dice), scene.size), decals])
-        placed = scene.place(decals)
+    def visit(self, batch: Batch, victim: Callable[[Tensor], Decision] | None, touched: int, dice: Dice) -> Stickered:
+        """Put stickers on the first `touched` photos: searched ones for each aim in turn, and then random ones."""
+        shares = [aim.faithful for aim in self.aims for _ in range(aim.photos)]
+        is_faithful = dice.uniform(0, 1, touched) < F.pad(batch.images.new_tensor(shares), (0, touched - len(shares)))
+        scene = _conditions(batch, self.faces[batch.labels[:touched]], is_faithful, dice)
+        decals, first = [], 0
+        if victim:
+            search = Search(victim, scene, self.threat, use_gradient=True, tries=TRIES, pool=32)
+            for aim, memory in zip(self.aims, self.layouts, strict=True):
+                rows = torch.arange(first, first := first + aim.photos, device=dice.device)
+                decals.append(draw(self._worst(search, aim, memory, batch, rows, dice), scene.size))
+        decals.append(fit_to(self.decals[dice.integers(len(self.decals), touched - first)], scene.size))
+        placed = scene.place(torch.cat(decals))
         cover = F.pad(placed[:, 3:], (0, 0, 0, 0, 0, 0, 0, len(batch.images) - touched))
-        return Stickered(torch.cat([scene.expose(placed), batch.images[touched:]]), cover)
+        grain = _grain(scene.images) * placed[:, 3:] * dice.chance(GRAINY, touched, 1, 1, 1)
+        return Stickered(torch.cat([quantize(scene.expose(placed) + grain), batch.images[touched:]]), cover)
 
-    def _worst(self, scene: Scene, indices: Tensor, victim: Callable[[Tensor], Tensor], dice: Dice) -> Tensor:
-        labels = self.labels[indices]
-        rows = torch.arange(len(labels), device=labels.device)[:, None]
-        problems = Problems(labels, torch.full_like(labels, UNTARGETED), self.faces[labels], rows)
-        search = Search(victim, self.threat, use_gradient=True, tries=2, pool=32)
-        classmates = ((labels[:, None] == labels) * dice.uniform(0.1, 1, len(labels), len(labels))).argmax(1)
-        layouts = self.layouts[indices]
-        layouts, _ = search.improve(layouts, scene, problems, dice, rivals=layouts[classmates])
+    def _worst(self, search: Search, aim: Aim, memory: Tensor, batch: Batch, rows: Tensor, dice: Dice) -> Tensor:
+        indices, labels = batch.indices[rows], batch.labels[rows]
+        problems = Problems(aim.goal.untargeted(labels), self.faces[labels], rows[:, None])
+        layouts = memory[indices]
+        for _ in range(aim.rounds):
+            classmates = ((labels[:, None] == labels) * dice.uniform(0.1, 1, len(labels), len(labels))).argmax(1)
+            layouts, _ = search.improve(layouts, problems, dice, rivals=layouts[classmates, None])
         is_first = ~(indices[:, None] == indices).tril(-1).any(1)  # two writes to one slot would race
-        self.layouts[indices[is_first]] = (layouts * ~dice.chance(RESTART_CHANCE, len(labels), 1, 1))[is_first]
+        memory[indices[is_first]] = (layouts * ~dice.chance(RESTART_CHANCE, len(labels), 1, 1))[is_first]
         return layouts
 
 
-def _any_conditions(images: Tensor, faces: Tensor, framing: Tensor, dice: Dice) -> Scene:
-    count = len(images)
-    sigma = dice.uniform(-0.5, 1.3, count).clamp(min=0) * (max(images.shape[2:]) / 32)
-    scene = observe(images, faces, dice, sigma)
-    glow, depth = dice.uniform(-0.8, 1.4, 2, count, 1, 1, 1).clamp(0, 1).square() * dice.chance(HARSH, count, 1, 1, 1)
+def _grain(images: Tensor) -> Tensor:
+    """The photos' own fine texture, from a little way off. A real sticker has it too, so smoothness must be no tell."""
+    unit = max(images.shape[2:]) / 32
+    fine = images - blur(images, images.new_full((len(images),), 0.8 * unit))
+    return fine.clamp(-0.03, 0.03).roll((images.shape[2] // 2, images.shape[3] // 3), (2, 3))
+
+
+def _conditions(batch: Batch, faces: Tensor, is_faithful: Tensor, dice: Dice) -> Scene:
+    """How stickers look on the first photos: as the photo suggests if `is_faithful`, and otherwise anyhow."""
+    count = len(faces)
+    scene, framing = observe(batch.images[:count], faces, dice), batch.framing[:count]
+    any_blur = dice.uniform(-0.5, 1.3, count).clamp(min=0) * (max(scene.size) / 32)
+    is_harsh = dice.chance(HARSH, count, 1, 1, 1) & ~is_faithful.view(-1, 1, 1, 1)
+    glow, depth = dice.uniform(-0.8, 1.4, 2, count, 1, 1, 1).clamp(0, 1).square() * is_harsh
     white = (scene.white * dice.uniform(0.85, 1.1, count, 1, 1, 1)).clamp(max=1)
-    straight = pixel_grid(scene.size, images.device)
+    straight = pixel_grid(scene.size, dice.device)
+    is_sharp = dice.chance(0.1, count) & ~is_faithful
     return replace(
         scene,
+        sigma=torch.where(is_faithful, scene.sigma * dice.uniform(0.7, 1.3, count), any_blur),
         faces=sample(scene.faces, framing),
         white=white + glow * (1 - white),
         black=scene.black * dice.uniform(0.8, 1.4, count, 1, 1, 1) * (1 - depth),
         # Stickers move with the sign when a photo is reframed; a few stay pixel-sharp.
-        placement=(scene.placement + framing - straight).lerp(straight, dice.chance(0.1, count, 1, 1, 1).float()),
+        placement=(scene.placement + framing - straight).lerp(straight, is_sharp.float().view(-1, 1, 1, 1)),
     )
-
-
-def random_decals(count: int, side: int, threat: Threat, dice: Dice) -> Tensor:
-    """Compact stickers (boxes, ovals, lozenges) at any tilt, plain or mottled, up to a bit past the threat."""
-    size, most = (side, side), threat.stickers + 2
-    used = torch.arange(most, device=dice.device)[:, None] <= dice.integers(most, count)
-    shares = dice.uniform(0.3, 1, most, count) * used
-    areas = 4 * threat.area * dice.uniform(0.15, 1.15, count) * shares / shares.sum(0)
-    decals = areas.new_zeros(count, 4, *size)
-    for area in areas:
-        stretch = dice.log_uniform(1 / 5, 5, count)
-        half = torch.stack([area * stretch, area / stretch], 1).sqrt().view(count, 1, 1, 2) / 2
-        tilt = dice.uniform(-90, 90, count) * dice.chance(0.6, count)
-        centre = dice.uniform(-0.6, 0.6, count, 2)
-        x, y = (turned_grid(size, tilt, torch.ones_like(centre), centre).abs() - half).unbind(3)
-        corner = half.amin(3) * dice.uniform(-1, 2, count, 1, 1).clamp(0, 1)
-        rounded = torch.hypot((x + corner).relu(), (y + corner).relu()) + (torch.maximum(x, y) + corner).clamp(max=0)
-        outside = torch.where(dice.chance(0.15, count, 1, 1), (x + y + 0.7 * half.sum(3)) * 0.7, rounded - corner)
-        cover = (0.5 - outside * (side / 2)).clamp(0, 1)[:, None] * (area > 0).view(-1, 1, 1, 1)
-        decals = decals.lerp(F.pad(_paper(count, size, dice), (0, 0, 0, 0, 0, 1), value=1), cover)
-    return decals
-
-
-def _paper(count: int, size: Size, dice: Dice) -> Tensor:
-    plain = dice.chance(0.5, count, 1, 1, 1).float()
-    colour = torch.where(dice.chance(0.55, count, 1, 1, 1), plain, dice.uniform(-0.2, 1.2, count, 3, 1, 1))
-    mottle = smooth_noise(dice, count, 3, 10, size) + smooth_noise(dice, count, 1, 20, size)
-    return (colour + mottle * dice.uniform(-0.8, 0.4, count, 1, 1, 1).clamp(min=0.02)).clamp(0, 1)

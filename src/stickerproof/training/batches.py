@@ -17,6 +17,8 @@ from stickerproof.scene.optics import blur, sample, smooth_noise, turned_grid
 BALANCE = 0.3  # 0 draws classes as often as they occur, 1 equally often
 RENDERS_PER_SIGN = 300
 RENDER_SHARE = 0.3
+BADLY_BOXED, BOX_ERROR = 0.3, 0.16  # the share of photos whose edges move as a detector's do, and how far at most
+AT_NIGHT = 0.08
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,9 @@ def reframe(count: int, size: Size, dice: Dice) -> Tensor:
     strength = dice.uniform(0, 1.3, count, 1).clamp(max=1)
     zoom = 1 + strength * (dice.uniform(-0.08, 0.14, count, 1) + dice.uniform(-0.06, 0.06, count, 2))
     shift = strength * dice.uniform(-0.1, 0.1, count, 2)
+    start, end = dice.uniform(-2 * BOX_ERROR, 2 * BOX_ERROR, 2, count, 2) * dice.chance(BADLY_BOXED, count, 1)
+    is_boxed_well = start == 0
+    zoom, shift = zoom.where(is_boxed_well, 1 + (end - start) / 2), shift.where(is_boxed_well, (start + end) / 2)
     grid = turned_grid(size, strength[:, 0] * dice.uniform(-8, 8, count), zoom, shift)
     return grid + smooth_noise(dice, count, 2, 4, size).movedim(1, 3) * (0.025 * strength[..., None, None])
 
@@ -78,7 +83,8 @@ def relight(images: Tensor, dice: Dice) -> Tensor:
     saturation = dice.uniform(0.6, 1.3, count, 1, 1, 1) * dice.chance(0.8, count, 1, 1, 1)
     images = luminance(images).lerp(images, saturation)
     light = 0.25 * dice.normal(count, 1, 1, 1) + 0.1 * smooth_noise(dice, count, 1, 3, size)
+    light += dice.uniform(-1.6, -0.5, count, 1, 1, 1) * dice.chance(AT_NIGHT, count, 1, 1, 1)
     balance = 0.05 * dice.normal(count, 3, 1, 1) * dice.chance(0.4, count, 1, 1, 1)
     images = images.lerp(images.mean((1, 2, 3), keepdim=True), dice.uniform(-0.3, 0.4, count, 1, 1, 1))
-    grain = dice.normal(count, 1, *size) * dice.uniform(-0.02, 0.02, count, 1, 1, 1).clamp(min=0)
+    grain = smooth_noise(dice, count, 1, min(*size, 32), size) * dice.uniform(-0.02, 0.02, count, 1, 1, 1).clamp(min=0)
     return (images * (light.exp() * balance.exp()) + grain).clamp(0, 1)

@@ -1,4 +1,4 @@
-"""Train a classifier: plainly, against stickers, or by DOA as a baseline."""
+"""Train a classifier: plainly, or by DOA as a baseline."""
 
 import torch
 import torch.nn.functional as F
@@ -8,14 +8,11 @@ from stickerproof.compute import Dice
 from stickerproof.data.photos import Photos
 from stickerproof.models.architectures import SignNet
 from stickerproof.models.network import Network
-from stickerproof.scene.threat import Threat
-from stickerproof.training.adversary import Adversary
 from stickerproof.training.batches import Batch, Batches
 from stickerproof.training.loop import Budget, Task, fit
 
-BATCH, STICKERED, AIMED = 128, 110, 66
+BATCH = 128
 PLAIN_STEPS = 1500
-ROBUST_STEPS = 9000
 DOA_STEPS = 200
 
 
@@ -26,36 +23,15 @@ class Plain(Task):
         super().__init__()
         self.net, self.batches = net, batches
 
-    def spoil(self, batch: Batch, dice: Dice, done: float) -> Tensor:
+    def spoil(self, batch: Batch) -> Tensor:
         return batch.images
 
     def loss(self, dice: Dice, done: float) -> Tensor:
         batch = self.batches.draw(BATCH, dice)
         self.net.eval()
-        images = self.spoil(batch, dice, done)
+        images = self.spoil(batch)
         self.net.train()
-        return self.weigh(F.cross_entropy(self.net(images), batch.labels, reduction="none", label_smoothing=0.02), done)
-
-    def weigh(self, losses: Tensor, done: float) -> Tensor:
-        return losses.mean()
-
-
-class Robust(Plain):
-    description = "Training against stickers"
-    filter_rate = 0.03
-
-    def __init__(self, net: nn.Module, batches: Batches, adversary: Adversary) -> None:
-        super().__init__(net, batches)
-        self.adversary = adversary
-
-    def spoil(self, batch: Batch, dice: Dice, done: float) -> Tensor:
-        aimed = AIMED if done > 0.05 else 0  # an untrained network has no weak spot to aim at
-        return self.adversary.visit(batch, self.net, aimed, STICKERED - aimed, dice).images
-
-    def weigh(self, losses: Tensor, done: float) -> Tensor:
-        """Cap the loss of worst cases (generalised cross-entropy): some hide what the sign means."""
-        power = 0.01 + 0.5 * min(1, 3 * done)
-        return torch.cat([(1 - (-power * losses[:AIMED]).exp()) / power, losses[AIMED:]]).mean()
+        return F.cross_entropy(self.net(images), batch.labels, label_smoothing=0.02)
 
 
 class Doa(Plain):
@@ -65,7 +41,7 @@ class Doa(Plain):
     filter_rate, other_rate = 0.006, 0.001
     CANDIDATES, ITERATIONS, STRIDE = 10, 30, 2
 
-    def spoil(self, batch: Batch, dice: Dice, done: float) -> Tensor:
+    def spoil(self, batch: Batch) -> Tensor:
         images, labels = batch.images, batch.labels
         side = round(7 * min(images.shape[2:]) / 32)
         energy = F.avg_pool2d(self._gradient(images, labels).square().sum(1), side, self.STRIDE)
@@ -104,11 +80,3 @@ def train_doa(photos: Photos, budget: Budget, dice: Dice) -> Network:
     model = train_plain(photos, budget.part(0.25), dice)
     fit(Doa(model.net.requires_grad_(), Batches(photos, dice)), DOA_STEPS, budget.part(0.75), dice.fork("doa"))
     return model
-
-
-def train_robust(photos: Photos, faces: Tensor, threat: Threat, budget: Budget, dice: Dice) -> Network:
-    net = _fresh_net(photos, dice)
-    batches = Batches(photos, dice)
-    task = Robust(net, batches, Adversary(batches.photos, faces, threat, dice.fork("vandal")))
-    fit(task, ROBUST_STEPS, budget, dice.fork("robust"))
-    return Network(net, photos.classes, photos.size)

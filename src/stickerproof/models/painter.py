@@ -1,4 +1,4 @@
-"""The restorer: Zhao and Stamm's mask-then-reconstruct, with both steps learned."""
+"""The restorer of format version 1: Zhao and Stamm's mask-then-reconstruct, learned. Such files still open."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Painting:
     tamper: Tensor
 
 
-class Restorer(nn.Module):
+class Painter(nn.Module):
     """A *reader*, trained against stickers, says which sign it sees. A small U-Net then finds the stickers,
     paints what that sign has under them, and lightly touches up the rest towards it.
 

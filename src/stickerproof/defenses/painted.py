@@ -1,30 +1,22 @@
-"""A restorer in front of the user's model."""
+"""A restorer of format version 1 in front of the user's model."""
 
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from stickerproof.data.class_names import plain
-from stickerproof.errors import StickerproofError, listing
+from stickerproof.defenses.restorer import check_fit
 from stickerproof.models.classifier import Classifier, Defended, Explanation
 from stickerproof.models.decision import Decision
-from stickerproof.models.restorer import Restorer
+from stickerproof.models.painter import Painter
 
 
-class Restored(Defended):
+class Painted(Defended):
     """The user's model, unchanged, looking at restored images. No class is trusted once the tamper alarm is raised."""
 
-    def __init__(self, model: Classifier, restorer: Restorer, origin: object = "the restorer") -> None:
+    def __init__(self, model: Classifier, restorer: Painter, origin: object = "the restorer") -> None:
         super().__init__(model)
-        if restorer.size != model.size:
-            made, given = ("{}x{}".format(*size) for size in (restorer.size, model.size))
-            raise StickerproofError(f"{origin}: was made for a {made} classifier, not {given}; run harden on this one")
-        if list(map(plain, restorer.classes)) != list(map(plain, model.classes)):
-            raise StickerproofError(
-                f"{origin}: was made for a classifier with other classes ({listing(restorer.classes, 5)}) "
-                f"than this one's ({listing(model.classes, 5)}); run harden on this one"
-            )
+        check_fit(model, restorer.classes, restorer.size, origin)
         self.restorer, self.exportable = restorer.to(model.device), model.exportable
 
     def scores(self, images: Tensor) -> Tensor:

@@ -1,0 +1,87 @@
+"""The restorer: a verifier beside the user's unchanged model, and the rule that makes one answer of the two."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from stickerproof.data.class_names import plain
+from stickerproof.data.images import Size
+from stickerproof.defenses.replaced import Replaced
+from stickerproof.errors import StickerproofError, listing
+from stickerproof.models.classifier import Classifier, Defended, Explanation
+from stickerproof.models.decision import Decision
+from stickerproof.models.network import number_repeats
+from stickerproof.models.verifier import Verifier, tempered
+
+FLOOR = 0.02  # added to the model's probabilities, which bounds how far a fooled model can sway the answer
+PLAINLY_MARKED = 0.9  # a tamper score
+UNSEEN = -20.0  # the log-probability and the trust of a class that the verifier had no photos of
+
+
+class Restorer(nn.Module):
+    """What `harden` fits for a model with these `classes` and `size`. The verifier knows the classes that had photos.
+
+    `deference` weighs the model's scores against the verifier's, on a sign where no marks are found.
+    """
+
+    def __init__(self, verifier: Verifier, classes: Sequence[str], size: Size, deference: float) -> None:
+        super().__init__()
+        self.verifier, self.classes, self.size, self.deference = verifier, list(classes), size, deference
+
+
+class Restored(Defended):
+    """The more marks the verifier finds, the less the easily fooled model counts. Trust is the verifier's alone.
+
+    Each of the two shrinks the images to its own size, so `size` is only the size at which files are best read.
+    """
+
+    is_unfitted: Tensor
+
+    def __init__(self, model: Classifier, restorer: Restorer, origin: object = "the restorer") -> None:
+        check_fit(model, restorer.classes, restorer.size, origin)
+        super().__init__(model)
+        self.verifier, self.deference = Replaced(model, restorer.verifier, origin), restorer.deference
+        self.size = max(model.size[0], self.verifier.size[0]), max(model.size[1], self.verifier.size[1])
+        self.exportable, self.margin, self.unfitted = model.exportable, self.verifier.margin, self.verifier.unfitted
+        self.register_buffer("is_unfitted", self.verifier.columns == len(restorer.verifier.classes))
+
+    def prepare(self, images: Tensor) -> Tensor:
+        return self.accept(images)
+
+    def judge_core(self, images: Tensor) -> Decision:
+        decision = self.verifier.judge_core(self.verifier.prepare(images))
+        assert decision.trust is not None
+        return replace(decision, scores=decision.scores.clamp(min=UNSEEN), trust=decision.trust.clamp(min=UNSEEN))
+
+    def judge(self, images: Tensor) -> Decision:
+        return self.fuse(self.judge_core(images), self.model(images))
+
+    def fuse(self, verified: Decision, own: Tensor) -> Decision:
+        """One decision from the verifier's, and from the model's `own` scores."""
+        assert verified.tamper is not None
+        weight = self.deference * (1 - verified.tamper[:, None])
+        fused = tempered(replace(verified, scores=verified.scores + weight * (own.exp() + FLOOR).log()))
+        # The verifier cannot tell a class that it never saw from a forgery, so it leaves that answer alone.
+        stands = self.is_unfitted[own.argmax(1)] & (verified.tamper < PLAINLY_MARKED)
+        return replace(fused, scores=torch.where(stands[:, None], own, fused.scores))
+
+    def weak_spot(self, images: Tensor) -> Tensor:
+        """The verifier's own scores."""
+        return self.judge_core(images).scores
+
+    def explain(self, images: Tensor) -> Explanation:
+        return self.verifier.explain(images)
+
+
+def check_fit(model: Classifier, classes: Sequence[str], size: Size, origin: object) -> None:
+    """Refuse a restorer that was made for another classifier."""
+    if size != model.size:
+        made, given = ("{}x{}".format(*sides) for sides in (size, model.size))
+        raise StickerproofError(f"{origin}: was made for a {made} classifier, not {given}; run harden on this one")
+    if list(map(plain, number_repeats(classes))) != list(map(plain, model.classes)):
+        raise StickerproofError(
+            f"{origin}: was made for a classifier with other classes ({listing(classes, 5)}) "
+            f"than this one's ({listing(model.classes, 5)}); run harden on this one"
+        )

@@ -1,0 +1,80 @@
+"""Set a verifier's thresholds, and how far it defers to the user's model, on tracks that training never saw."""
+
+import torch
+from torch import Tensor
+
+from stickerproof.compute import Dice
+from stickerproof.data.photos import Photos
+from stickerproof.data.tensors import to_bytes
+from stickerproof.defenses.restorer import Restored, Restorer
+from stickerproof.models.classifier import Classifier
+from stickerproof.models.decision import FULL_TRACK, Decision, long_tracks
+from stickerproof.models.verifier import Thresholds, Verifier
+from stickerproof.scene.conditions import CONDITIONS
+
+PHOTO_ALLOWANCE = 1.6  # a lone photo may go untrusted this many times as often as a sign
+BADLY_BOXED_ALLOWANCE = 2  # and so may a sign whose boxes are a detector's
+FALSE_ALARMS = 0.01
+SAMPLES_A_SIGN = 8
+MOST_PHOTOS = 600  # for the user's model, which may be slow
+DEFERENCES = (0.25, 0.5, 1.0, 2.0, 4.0)
+
+
+def set_thresholds(verifier: Verifier, clean: Photos, untrusted: float, dice: Dice) -> Thresholds:
+    """Thresholds that leave at most the share `untrusted` of new clean signs untrusted, on average."""
+    verifier.thresholds = Thresholds()
+    as_taken = verifier.decide_all(clean.pixels)
+    badly_boxed = verifier.decide_all(_under("each edge off by up to 15%", clean, dice))
+    assert as_taken.tamper is not None
+    tracks = len(clean.tracks.unique())
+    photo = sign = _low_quantile(_label_trust(as_taken), PHOTO_ALLOWANCE * untrusted, tracks)
+    if len(frames := _samples_of_signs(clean, dice)):
+        signs = len(frames) // SAMPLES_A_SIGN
+        sign = min(
+            _low_quantile(_label_trust(decision.of_signs(frames)), allowance * untrusted, signs)
+            for decision, allowance in ((as_taken, 1), (badly_boxed, BADLY_BOXED_ALLOWANCE))
+        )
+    return Thresholds(photo, sign, float((2 * as_taken.tamper.logit(1e-7)).quantile(1 - FALSE_ALARMS)))
+
+
+def _label_trust(decision: Decision) -> Tensor:
+    assert decision.trust is not None
+    return decision.trust.gather(1, decision.labels[:, None])[:, 0]
+
+
+def _low_quantile(values: Tensor, share: float, tracks: int) -> float:
+    """A quantile of few tracks lets more new ones fall below it than it says. This takes that excess off."""
+    return float(values.quantile(max(0, share - 0.5 / (tracks + 1)), interpolation="lower")) - 1e-3
+
+
+def _samples_of_signs(photos: Photos, dice: Dice) -> Tensor:
+    """Rows (samples, FULL_TRACK): from each long enough track, several times, one frame from each stretch of it."""
+    samples = [photos.tracks.new_zeros(0, FULL_TRACK)]
+    for rows in long_tracks(photos.tracks):
+        places = torch.arange(FULL_TRACK, device=dice.device) + dice.uniform(0, 0.999, SAMPLES_A_SIGN, FULL_TRACK)
+        samples.append(rows[(places * (len(rows) / FULL_TRACK)).long()])
+    return torch.cat(samples)
+
+
+def _under(condition: str, photos: Photos, dice: Dice) -> Tensor:
+    return photos.through(lambda images: to_bytes(CONDITIONS[condition](images, dice)))
+
+
+def choose_deference(model: Classifier, verifier: Verifier, clean: Photos, dice: Dice) -> float:
+    """The weight for the model that reads most photos rightly, as they are and in bad conditions.
+
+    A right answer of the model's that is turned wrong counts twice.
+    """
+    restored = Restored(model, Restorer(verifier, model.classes, model.size, 0))
+    photos = clean.spread(MOST_PHOTOS, dice).at(restored.size)
+    merits = torch.zeros(len(DEFERENCES))
+    for images in (photos.pixels, *(_under(condition, photos, dice) for condition in CONDITIONS)):
+        own, verified = (
+            model.decide_all(images),
+            Decision.join([restored.judge_core(chunk / 255) for chunk in images.split(64)]),
+        )
+        worth = 1 + own.outcomes(photos.labels).right
+        for index, deference in enumerate(DEFERENCES):
+            restored.deference = deference
+            merits[index] += (worth * restored.fuse(verified, own.scores).outcomes(photos.labels).right).sum().cpu()
+    return DEFERENCES[int(merits.argmax())]
