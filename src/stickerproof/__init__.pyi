@@ -8,6 +8,8 @@ from .commands.design import design as design
 from .commands.export import export as export
 from .commands.harden import harden as harden
 from .commands.reproduce import reproduce as reproduce
+from .commands.scan import IncompleteScan as IncompleteScan
+from .commands.scan import scan as scan
 from .commands.train import train as train
 from .errors import StickerproofError as StickerproofError
 from .errors import UsageError as UsageError
@@ -15,6 +17,7 @@ from .models.classifier import Classifier as Classifier
 from .models.classifier import Defended as Defended
 from .models.classifier import Preprocessed as Preprocessed
 from .models.decision import Decision as Decision
+from .scanning.signs import Sign as Sign
 from .scene.threat import Threat as Threat
 from .store.formats import save as save
 from .store.models import load as load

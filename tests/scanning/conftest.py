@@ -2,7 +2,9 @@ from fractions import Fraction
 
 import av
 import numpy as np
+import onnx
 import pytest
+from onnx import helper, numpy_helper
 
 from stickerproof.scanning.drive import render_drive
 
@@ -33,3 +35,36 @@ def record():
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def save_detector():
+    """Write a detector with fixed outputs. A -1 stands for 0.9 times the image's red, so wrong pixels show."""
+    return _save_detector
+
+
+def _save_detector(path, outputs, pixels="rgb-1", metadata=(), shape=(1, 3, 96, 160), first=None):
+    constants = {"red": np.array([2 * pixels.startswith("bgr")]), "scale": np.float32(0.9 / int(pixels[4:]))}
+    nodes = [
+        helper.make_node("Gather", ["images", "red"], ["plane"], axis=1),
+        helper.make_node("ReduceMax", ["plane"], ["most"], keepdims=0),
+        helper.make_node("Mul", ["most", "scale"], ["score"]),
+    ]
+    if first:
+        nodes, constants = first[0] + nodes, first[1] | constants
+    described = []
+    for name, values in outputs.items():
+        values = np.asarray(values, np.int64 if name in ("labels", "num_dets") else np.float32)
+        constants |= {f"{name}.fixed": values, f"{name}.where": values == -1}
+        if values.dtype == np.int64:
+            nodes.append(helper.make_node("Identity", [f"{name}.fixed"], [name]))
+        else:
+            nodes.append(helper.make_node("Where", [f"{name}.where", "score", f"{name}.fixed"], [name]))
+        described.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(values.dtype), None))
+    images = helper.make_tensor_value_info("images", onnx.TensorProto.FLOAT, shape)
+    weights = [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()]
+    graph = helper.make_graph(nodes, "detector", [images], described, weights)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    helper.set_model_props(model, dict(metadata))
+    onnx.save(model, path)
+    return path

@@ -1,10 +1,9 @@
 import pickle
 
 import numpy as np
-import onnx
 import pytest
 import torch
-from onnx import helper, numpy_helper
+from onnx import helper
 
 from stickerproof import StickerproofError, UsageError
 from stickerproof.data.images import open_frame
@@ -16,35 +15,8 @@ BOX = [60, 20, 100, 52]
 NAMES = {"names": "{0: 'car', 1: 'stop sign'}", "stride": "32"}
 CENTRED, AT_THE_TOP = [40, 46, 20, 16], [40, 18, 20, 16]  # the box in the input, by its centre and sides
 CORNERS = [30, 38, 50, 54]
-SCORE = -1  # stands for 0.9 times the red of the image, so that wrong pixels give a wrong confidence
+SCORE = -1  # see `save_detector`
 CELLS = 12 * 20 + 6 * 10 + 3 * 5
-
-
-def save(path, outputs, pixels="rgb-1", metadata=(), shape=(1, 3, 96, 160), first=None):
-    constants = {"red": np.array([2 * pixels.startswith("bgr")]), "scale": np.float32(0.9 / int(pixels[4:]))}
-    nodes = [
-        helper.make_node("Gather", ["images", "red"], ["plane"], axis=1),
-        helper.make_node("ReduceMax", ["plane"], ["most"], keepdims=0),
-        helper.make_node("Mul", ["most", "scale"], ["score"]),
-    ]
-    if first:
-        nodes, constants = first[0] + nodes, first[1] | constants
-    described = []
-    for name, values in outputs.items():
-        values = np.asarray(values, np.int64 if name in ("labels", "num_dets") else np.float32)
-        constants |= {f"{name}.fixed": values, f"{name}.where": values == SCORE}
-        if values.dtype == np.int64:
-            nodes.append(helper.make_node("Identity", [f"{name}.fixed"], [name]))
-        else:
-            nodes.append(helper.make_node("Where", [f"{name}.where", "score", f"{name}.fixed"], [name]))
-        described.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(values.dtype), None))
-    images = helper.make_tensor_value_info("images", onnx.TensorProto.FLOAT, shape)
-    weights = [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()]
-    graph = helper.make_graph(nodes, "detector", [images], described, weights)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    helper.set_model_props(model, dict(metadata))
-    onnx.save(model, path)
-    return path
 
 
 def dense(count, row, at=0, idle=(150, 90, 8, 8)):
@@ -99,8 +71,8 @@ EXPORTS = {
 
 
 @pytest.mark.parametrize(("outputs", "file", "options"), EXPORTS.values(), ids=EXPORTS)
-def test_every_layout_gives_the_box_in_the_frames_own_pixels(tmp_path, outputs, file, options):
-    detector = open_detector(save(tmp_path / "d.onnx", outputs, **file), **options)
+def test_every_layout_gives_the_box_in_the_frames_own_pixels(tmp_path, save_detector, outputs, file, options):
+    detector = open_detector(save_detector(tmp_path / "d.onnx", outputs, **file), **options)
     (found,) = pickle.loads(pickle.dumps(detector)).detect([RED])
     assert found.boxes.tolist() == [pytest.approx(BOX, abs=1e-3)]
     assert (found.confidences.tolist(), found.classes.tolist()) == ([pytest.approx(0.9)], [1])
@@ -121,21 +93,21 @@ def test_every_layout_gives_the_box_in_the_frames_own_pixels(tmp_path, outputs, 
         (V5, {}, {"keep": 2}, "no class '2'"),
     ],
 )
-def test_what_is_not_certain_is_asked_for(tmp_path, outputs, file, options, asked):
+def test_what_is_not_certain_is_asked_for(tmp_path, save_detector, outputs, file, options, asked):
     with pytest.raises(UsageError, match=asked):
-        open_detector(save(tmp_path / "d.onnx", outputs, **file), **options).detect([RED])
+        open_detector(save_detector(tmp_path / "d.onnx", outputs, **file), **options).detect([RED])
 
 
-def test_classes_are_kept_by_name_or_index(tmp_path):
-    path = save(tmp_path / "d.onnx", V8, metadata=NAMES)
+def test_classes_are_kept_by_name_or_index(tmp_path, save_detector):
+    path = save_detector(tmp_path / "d.onnx", V8, metadata=NAMES)
     counts = [len(open_detector(path, keep).detect([RED])[0]) for keep in ("Stop_Sign", 1, "car", ["car", "1"])]
     assert counts == [1, 1, 0, 1]
     path.with_suffix(".classes.txt").write_text("\ufeffVorfahrt\r\nHalt\r\n", encoding="utf-8")
     assert open_detector(path, "halt").keep == (1,)
 
 
-def test_names_in_metadata_are_never_run(tmp_path):
-    path = save(tmp_path / "d.onnx", V8, metadata={"names": f"open({str(tmp_path / 'ran')!r}, 'w')"})
+def test_names_in_metadata_are_never_run(tmp_path, save_detector):
+    path = save_detector(tmp_path / "d.onnx", V8, metadata={"names": f"open({str(tmp_path / 'ran')!r}, 'w')"})
     with pytest.raises(StickerproofError, match=r"d\.onnx"):
         open_detector(path)
     assert not (tmp_path / "ran").exists()

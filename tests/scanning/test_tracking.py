@@ -80,3 +80,10 @@ def test_views_are_near_whole_and_spread():
     assert 70 < frames[0] < 90
     assert np.diff(kept([40] * 1000)).min() > 25
     assert kept([30, 40], cut=(0, 1)) == [0, 1]
+
+
+def test_a_sign_that_slides_out_of_the_frame_stays_one_track(drive):
+    found = [drive.detect(frame) for frame in drive.frames[::2]]
+    steps = [{"ab"[kind]: box for kind, box in zip(one.classes, one.boxes, strict=True)} for one in found]
+    assert min(box[2] - box[0] for boxes in steps for box in boxes.values() if box[2] == 480) < 40
+    assert tracks_of(steps, drive.frames[::2]) == ["a", "b"]

@@ -7,7 +7,7 @@ import sys
 from cyclopts import App, CycloptsError, Parameter
 
 import stickerproof
-from stickerproof.cli import attack, audit, certify, classify, demo, design, export, harden, reproduce, train
+from stickerproof.cli import attack, audit, certify, classify, demo, design, export, harden, reproduce, scan, train
 from stickerproof.cli.output import complain, on_terminal
 from stickerproof.errors import StickerproofError, UsageError
 
@@ -20,7 +20,7 @@ app = App(
     result_action="return_none",
 )
 for command in (
-    demo.demo, audit.audit, classify.classify, attack.attack, harden.harden, train.train,
+    demo.demo, audit.audit, classify.classify, scan.scan, attack.attack, harden.harden, train.train,
     design.design, certify.certify, export.export, reproduce.reproduce,
 ):  # fmt: skip
     app.command(command)

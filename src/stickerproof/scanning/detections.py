@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from stickerproof.data.images import Size
 
@@ -62,6 +62,13 @@ class Detections:
         corners_and_sides = np.hstack([self.boxes[:, :2], self.boxes[:, 2:] - self.boxes[:, :2]])
         kept = cv2.dnn.NMSBoxes(corners_and_sides.tolist(), self.confidences.tolist(), 0, SAME_OBJECT)
         return self[np.array(kept, np.int64)[:MOST_BOXES]]
+
+
+def cut_edges(boxes: ArrayLike, frame: Pixels) -> NDArray[np.bool_]:
+    """Which edges of (..., 4) boxes are the frame's. A detector's box on half a sign stops just short of it."""
+    boxes = np.asarray(boxes)
+    room = np.concatenate([boxes[..., :2], frame.shape[1::-1] - boxes[..., 2:]], -1)
+    return room <= 0.03 * (boxes[..., 2:] - boxes[..., :2]).max(-1, keepdims=True)
 
 
 def overlaps(first: Floats, second: Floats) -> Floats:

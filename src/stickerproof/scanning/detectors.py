@@ -1,6 +1,7 @@
 """Whatever finds signs in a frame: an ONNX file, or a function."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,14 +54,14 @@ def open_detector(
     *,
     layout: str | None = None,
     pixels: str | None = None,
-    size: int | Size | None = None,
+    size: int | Size | str | None = None,
 ) -> Detector:
     """Open an ONNX file, or wrap a function from a frame to `Detections` or to rows that `Detections.of` reads."""
     wanted = [str(word) for word in ([keep] if isinstance(keep, str | int) else keep)]
     if isinstance(detector, str | os.PathLike):
         from stickerproof.scanning.yolo import Yolo  # slow to import
 
-        yolo = Yolo(Path(detector), layout, pixels, (size, size) if isinstance(size, int) else size)
+        yolo = Yolo(Path(detector), layout, pixels, _as_size(size))
         tell(str(yolo))
         if not wanted and is_coco(yolo.names):
             wanted = [str(STOP_SIGN)]
@@ -87,6 +88,15 @@ class _Function:
         if self.needs_classes and (found.classes < 0).any():
             raise UsageError("keep chooses among the detector's classes, but its boxes have none")
         return found
+
+
+def _as_size(size: int | Size | str | None) -> Size | None:
+    if size is None:
+        return None
+    text = str(size) if isinstance(size, int | str) else "x".join(map(str, size))
+    if not (sides := re.fullmatch(r"(\d{1,9})(?:[x,](\d{1,9}))?", text.lower())):
+        raise UsageError(f"the detector's size must be whole pixels, such as 640 or 384x640, not {size!r}")
+    return int(sides[1]), int(sides[2] or sides[1])
 
 
 def _kept(wanted: list[str], names: Sequence[str], count: int | None = None) -> tuple[int, ...] | None:

@@ -20,6 +20,7 @@ class Frame:
     index: int
     time: float
     read: Callable[[], Pixels]
+    is_timed: bool = True  # a frame whose time is only assumed is never skipped
 
     @cached_property
     def pixels(self) -> Pixels:

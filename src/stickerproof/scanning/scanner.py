@@ -13,17 +13,17 @@ from PIL import Image
 from stickerproof.data.crops import cut
 from stickerproof.data.tensors import from_pixels
 from stickerproof.models.classifier import Classifier
-from stickerproof.scanning.detections import Detections
+from stickerproof.scanning.detections import Detections, cut_edges
 from stickerproof.scanning.detectors import CONFIDENCE, Detector
 from stickerproof.scanning.frames import Frame
 from stickerproof.scanning.signs import Sighting, Sign
 from stickerproof.scanning.sources import DamagedSource
 from stickerproof.scanning.tracking import Track, Tracker
-from stickerproof.scanning.views import View, Views, is_whole, margin_for
+from stickerproof.scanning.views import View, Views
 
-RATE = 10.0
+RATE = 8.0
 FAINT = 0.4  # of the threshold. Such boxes keep a track going, but do not make it a sign
-FLICKER = 0.5  # a box that a video shows only once, and with less confidence than this, is noise
+FLICKER = 0.5  # a box that a video shows only once, and cut or with less confidence than this, is noise
 
 
 @dataclass
@@ -44,6 +44,7 @@ class Scanner:
 
     model: Classifier
     detector: Detector
+    margin: float = 0.0  # the share of a box that is added on each side
     threshold: float = CONFIDENCE
     rate: float = RATE
 
@@ -76,9 +77,13 @@ class Scanner:
         for row, evidence in enumerate(owners):
             left, top, right, bottom = found.boxes[row].round().astype(int).tolist()
             box, confidence = (left, top, right, bottom), float(found.confidences[row])
-            crop = cut(image, box, self.model.size, margin_for(self.model))
+            crop = cut(image, box, self.model.size, self.margin)
             view = View(
-                frame.index, crop, math.sqrt((right - left) * (bottom - top)), confidence, is_whole(box, frame.pixels)
+                frame.index,
+                crop,
+                math.sqrt((right - left) * (bottom - top)),
+                confidence,
+                not cut_edges(box, frame.pixels).any(),
             )
             evidence.end, evidence.confidence = frame.time, max(evidence.confidence, confidence)
             evidence.boxes.append((frame.index, *box))
@@ -86,7 +91,8 @@ class Scanner:
             evidence.views.add(view)
 
     def _is_sign(self, evidence: _Evidence, looks: int) -> bool:
-        is_flicker = len(evidence.boxes) == 1 and looks > 2 and evidence.confidence < FLICKER
+        is_poor = evidence.confidence < FLICKER or not evidence.views.best.whole
+        is_flicker = is_poor and len(evidence.boxes) == 1 and looks > 2
         return evidence.confidence >= self.threshold and not is_flicker
 
     @torch.no_grad()
@@ -115,7 +121,7 @@ def _paced(frames: Iterable[Frame], rate: float) -> Iterator[Frame]:
     """About `rate` frames of each second, and the last, in which a sign is often nearest."""
     due, skipped = 0.0, None
     for frame in frames:
-        skipped = frame if frame.time < due else None
+        skipped = frame if frame.is_timed and frame.time < due else None
         if not skipped:
             due = frame.time + 0.95 / rate
             yield frame

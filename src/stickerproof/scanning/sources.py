@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -19,6 +20,7 @@ from stickerproof.scanning import video
 from stickerproof.scanning.frames import Frame, as_pixels
 
 SUFFIXES = images.SUFFIXES | video.SUFFIXES
+ASSUMED_FPS = 15
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Stills:
 
     name: str
     files: Sequence[Path]
-    fps: float
+    fps: float | None
 
     def length(self) -> int:
         return len(self.files)
@@ -57,7 +59,7 @@ class Stills:
             except StickerproofError as error:
                 errors.append(error)
             else:
-                yield Frame(index, index / self.fps, partial(np.array, image))
+                yield Frame(index, index / (self.fps or ASSUMED_FPS), partial(np.array, image), bool(self.fps))
         if errors:
             raise StickerproofError(f"{errors[0]}" + f" (and {len(errors) - 1} more frames)" * (len(errors) > 1))
 
@@ -67,7 +69,7 @@ class Feed:
     """Frames from Python, each alone or as a pair of its time in seconds and the frame."""
 
     items: Iterable[Any]
-    fps: float
+    fps: float | None
     name: str = "frames"
     files: Sequence[Path] = ()
 
@@ -77,11 +79,12 @@ class Feed:
     def frames(self) -> Iterator[Frame]:
         start, latest = None, -np.inf
         for index, item in enumerate(self.items):
-            time, frame = item if isinstance(item, tuple) and len(item) == 2 else (index / self.fps, item)
-            if isinstance(time, bool) or not float(time) >= latest:
-                raise StickerproofError(f"frame {index}: its time must be seconds that never go back, not {time}")
+            is_pair = isinstance(item, tuple) and len(item) == 2
+            time, frame = item if is_pair else (index / (self.fps or ASSUMED_FPS), item)
+            if isinstance(time, bool) or not isinstance(time, Real) or not float(time) >= latest:
+                raise StickerproofError(f"frame {index}: its time must be seconds that never go back, not {time!r:.40}")
             start, latest = float(time) if start is None else start, float(time)
-            yield Frame(index, latest - start, partial(as_pixels, frame))
+            yield Frame(index, latest - start, partial(as_pixels, frame), is_pair or bool(self.fps))
 
 
 Source: TypeAlias = Video | Stills | Feed
@@ -104,7 +107,7 @@ def with_progress(source: Source, doing: str) -> Iterator[Frame]:
         raise DamagedSource(str(error)) from None
 
 
-def find_sources(paths: Iterable[PathLike], sequence: bool, fps: float) -> list[Source]:
+def find_sources(paths: Iterable[PathLike], sequence: bool, fps: float | None) -> list[Source]:
     """List the videos and images at and under `paths`. With `sequence`, the images of each folder are one source."""
     files = {file.resolve(): file for path in paths for file in _files_at(path)}
     if not files:

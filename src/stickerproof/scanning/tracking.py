@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from stickerproof.scanning.detections import Detections, Floats, Pixels
+from stickerproof.scanning.detections import Detections, Floats, Pixels, cut_edges
 
 PATIENCE = 1.5  # seconds for which a sign may be missed
 MEMORY = 6  # sightings that a track's motion is fitted to
@@ -53,14 +53,19 @@ class Tracker:
 
     def update(self, found: Detections, pixels: Pixels, time: float) -> tuple[list[Track], list[Track]]:
         """Return the track of each detection, and the tracks that have ended."""
-        sides = found.boxes[:, 2:] - found.boxes[:, :2]
-        places = np.column_stack([found.boxes[:, :2] + sides / 2, np.sqrt(sides.prod(1))])
+        cut, sides = cut_edges(found.boxes, pixels), found.boxes[:, 2:] - found.boxes[:, :2]
+        # A sign that the frame's edge cuts is taken to be square, and to look like any other.
+        boxes = found.boxes + cut * np.tile(sides.max(1, keepdims=True) - sides, 2) * [-1, -1, 1, 1]
+        sides = boxes[:, 2:] - boxes[:, :2]
+        places = np.column_stack([boxes[:, :2] + sides / 2, np.sqrt(sides.prod(1))])
         aspects = np.log(sides[:, 0] / sides[:, 1])
         looks = np.array([_look(pixels, box) for box in found.boxes]).reshape(len(found), 3 * LOOK_SIDE**2)
+        looks[cut.any(1)] = 0
         # The measured turn can be that of a passing lorry, so it has to explain the boxes better than none does.
         turns = [self._turn(pixels, len(found)), np.zeros(2)]
         unlike = self._unlikeness(aspects, looks, time)
-        costs = [self._misplacement(places - [*turn, 0], max(pixels.shape), time) + unlike for turn in turns]
+        steadied = places - np.pad(turns, [(0, 0), (0, 1)])[:, None]
+        costs = self._misplacement(steadied, max(pixels.shape), time) + unlike
         (_, pairs), turn = min(zip(map(_match, costs), turns, strict=True), key=lambda choice: choice[0][0])
         for track in self.tracks:
             for sighting in track.sightings:
@@ -86,19 +91,19 @@ class Tracker:
         return np.array(shift) * pixels.shape[1::-1] / GLIMPSE if response > 0.1 else np.zeros(2)
 
     def _misplacement(self, places: Floats, frame_side: int, time: float) -> Floats:
-        """The squared errors of place and size, (detections, tracks), in units of those that are expected."""
-        costs = np.zeros((len(places), len(self.tracks)))
+        """The squared errors of place and size, (..., detections, tracks), in units of those that are expected."""
+        costs = np.zeros((*places.shape[:-1], len(self.tracks)))
         for column, track in enumerate(self.tracks):
             expected, last, gap = track.expected(time), track.sightings[-1][1:], time - track.sightings[-1][0]
             # The sign is somewhere on the way from where it was to a little past where it should be.
             travel, growth = np.linalg.norm(expected[:2] - last[:2]), abs(np.log(expected[2] / last[2]))
             unknown = min(gap, 0.7) / len(track.sightings)  # a young track's speed is hardly known
-            sizes = np.maximum(places[:, 2], last[2])
+            sizes = np.maximum(places[..., 2], last[2])
             reach = SHAKE * frame_side + sizes * (0.25 + 0.5 * gap + 5 * unknown) + 0.5 * travel
-            off_place = np.linalg.norm(places[:, :2] - expected[:2], axis=1) / reach
-            nearing = (0.1 + unknown) * (places[:, 2] > last[2])  # signs grow more often than they shrink
-            off_size = np.log(places[:, 2] / expected[2]) / (0.21 + 0.2 * gap + 0.5 * growth + nearing)
-            costs[:, column] = off_place**2 + off_size**2 + 0.5 * min(gap, PATIENCE) + 0.3 / len(track.sightings)
+            off_place = np.linalg.norm(places[..., :2] - expected[:2], axis=-1) / reach
+            nearing = (0.1 + unknown) * (places[..., 2] > last[2])  # signs grow more often than they shrink
+            off_size = np.log(places[..., 2] / expected[2]) / (0.21 + 0.2 * gap + 0.5 * growth + nearing)
+            costs[..., column] = off_place**2 + off_size**2 + 0.5 * min(gap, PATIENCE) + 0.3 / len(track.sightings)
         return costs
 
     def _unlikeness(self, aspects: Floats, looks: Floats, time: float) -> Floats:
@@ -106,7 +111,7 @@ class Tracker:
         costs = np.zeros((len(looks), len(self.tracks)))
         for column, track in enumerate(self.tracks):
             strictness = 4 + 8 * min(time - track.last_seen, 1)
-            costs[:, column] = strictness * (0.95 - looks @ track.look).clip(0, 0.7) * bool(track.look.any())
+            costs[:, column] = strictness * (0.95 - looks @ track.look).clip(0, 0.7) * (looks.any(1) & track.look.any())
             costs[:, column] += (aspects - track.aspect) ** 2
         return costs
 

@@ -80,7 +80,7 @@ def read_video(path: Path) -> Iterator[Frame]:
 def _decoded(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
     # Most decoders paint over damage without a word. H.264's marks the frame, and would explode at harmless notes.
     stream.codec_context.options = {} if stream.codec_context.name == "h264" else {"err_detect": "explode"}
-    stream.codec_context.thread_count = torch.get_num_threads()
+    stream.thread_type, stream.codec_context.thread_count = "AUTO", torch.get_num_threads()
     has_begun, end, slack = False, 0.0, SHORTFALL
     for packet in container.demux():
         if packet.pts is not None and packet.time_base:

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, field
 
 from stickerproof.data.crops import WHOLE
-from stickerproof.data.images import Box
 from stickerproof.models.classifier import Classifier
 from stickerproof.models.decision import FULL_TRACK
 from stickerproof.scanning.detections import Pixels
@@ -53,12 +52,6 @@ class Views:
                 for view, before, after in zip(self.kept, frames, frames[2:], strict=False)
             ]
             del self.kept[losses.index(min(losses))]
-
-
-def is_whole(box: Box, frame: Pixels) -> bool:
-    """Whether a box is clear of the frame's edge. A detector's box on half a sign stops just short of it."""
-    left, top, right, bottom = box
-    return min(left, top, frame.shape[1] - right, frame.shape[0] - bottom) > 0.03 * max(right - left, bottom - top)
 
 
 def margin_for(model: Classifier) -> float:
