@@ -87,7 +87,7 @@ def test_every_layout_gives_the_box_in_the_frames_own_pixels(tmp_path, save_dete
         (V5, {"shape": (1, 3, "h", "w")}, {}, "--detector-size"),
         ({"output": [[0, 1, SCORE, *CORNERS]]}, {}, RGB, "read as batch.*--layout"),
         ({"output": dense(3 * CELLS, [*CENTRED, 4, -6, 3])}, {}, {}, "scores are not from 0 to 1"),
-        ({"scores": [[0.1] * 16]}, {}, {}, r"scores \(1, 16\).*--layout"),
+        ({"scores": [[0.1] * 16]}, {}, {}, r"as a classifier does.*scores \(1, 16\)"),
         (V5, {}, {"layout": "yolov99"}, "unknown layout"),
         (V5, {"metadata": NAMES}, {"keep": "yield"}, "no class 'yield'.*car, stop sign"),
         (V5, {}, {"keep": 2}, "no class '2'"),

@@ -82,6 +82,8 @@ def find_head(outputs: Outputs, size: Size, class_count: int | None, layout: str
     anchor_counts = {*grids, *(3 * cells for cells in grids)}
     if not layout and table.shape[1] in (6, 7) and len(table) not in anchor_counts:
         return find_head(outputs, size, class_count, "nms" if table.shape[1] == 6 else "yolov7-nms")
+    if len(table) == 1:
+        raise ValueError("it puts out one row, as a classifier does; the detector is the model that finds boxes")
 
     transposed = len(table) not in anchor_counts and table.shape[1] > len(table)
     rows = table.T if transposed else table

@@ -48,8 +48,9 @@ class ScanSettings(Detecting):
     seed: Seed = 0
 
     def __post_init__(self) -> None:
-        if not ((self.fps is None or 0 < self.fps < 1e6) and self.rate > 0):
-            raise UsageError(f"fps and rate must be above 0, not {self.fps} and {self.rate}")
+        for name, value in (("fps", self.fps), ("rate", self.rate)):
+            if value is not None and not value > 0:
+                raise UsageError(f"{name} must be above 0, not {value}")
         if not 0 < self.min_confidence <= 1:
             raise UsageError(f"the least confidence must be above 0 and at most 1, not {self.min_confidence}")
         if not 0 <= (self.margin or 0) <= 1:
