@@ -78,3 +78,22 @@ def test_bad_lists(text, cause, tmp_path):
     (tmp_path / "c.txt").write_text(text)
     with pytest.raises(StickerproofError, match=f"c.txt.*{cause}"):
         read_classes(tmp_path / "c.txt")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "yield,1\nstop,0",
+        "stop: 0\nyield: 1",
+        "0 - stop\n1 - yield",
+        "[0] stop\n[1] yield",
+        ",0\n0,stop\n1,yield",
+        "{0: 'stop',\n 1: 'yield'}",
+        '["stop", "yield"]',
+        "names:\n  0: stop\n  1: yield",
+        '{"0": ["n01", "stop"], "1": ["n02", "yield"]}',
+    ],
+)
+def test_lists_as_other_tools_print_them(text, tmp_path):
+    (tmp_path / "c.txt").write_text(text)
+    assert read_classes(tmp_path / "c.txt") == ["stop", "yield"]

@@ -34,6 +34,10 @@ UNSPLIT = [("stop", None), ("yield", None)]
         ("Signs_Training/Training/{0}/a.png Signs_Testing/Testing/{0}/b.png", BOTH),
         ("DATA/{0}/a.png TEST/{0}/b.png", BOTH),
         ("{0}/train/a.png {0}/test/b.png", BOTH),
+        ("traindata/{0}/a.png testimages/{0}/b.png", BOTH),
+        ("{0}/a.png test/{0}/b.png", BOTH),
+        ("{0}/a.png test/b.png unlabeled/c.png", UNSPLIT),
+        ("2019/{0}/a.png 2020/{0}/b.png", UNSPLIT),
     ],
 )
 def test_splits_and_archives_are_never_classes(patterns, expected, make):
@@ -44,6 +48,41 @@ def test_splits_and_archives_are_never_classes(patterns, expected, make):
 @pytest.mark.parametrize("names", [("train", "bus"), ("train station", "test track", "road")])
 def test_a_class_may_sound_like_a_split(names, make):
     assert {crop.label for crop in list_crops(make(*(f"{name}/a.png" for name in names)))} == set(names)
+
+
+def test_masks_beside_photos_are_not_photos(make):
+    root = make(*(f"{kind}/{name}/a.png" for kind in ("masks", "photos") for name in CLASSES))
+    for classes in ((), CLASSES):
+        assert [crop.source for crop in list_crops(root, classes)] == [root / "photos" / c / "a.png" for c in CLASSES]
+
+
+def test_unsorted_folders_are_not_two_classes(make):
+    with pytest.raises(StickerproofError, match="has no images in folders named by class"):
+        list_crops(make("train/a.png", "unlabeled/b.png"))
+
+
+@pytest.mark.parametrize(("table", "suffix"), [("train.csv", ".png"), ("train.csv", ""), ("labels.csv", "")])
+def test_kaggles_lone_table_of_names_or_ids(table, suffix, make):
+    root = make("train_images/a.png", "train_images/b.png", "test_images/c.png")
+    (root / table).write_text(f"id,label\na{suffix},stop\nb{suffix},yield\n")
+    assert [(crop.source, crop.label) for crop in list_crops(root)] == [
+        (root / "train_images/a.png", "stop"),
+        (root / "train_images/b.png", "yield"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "labels"),
+    [
+        ("labels.txt", "0 stop\n1 yield", CLASSES),
+        ("cat_to_name.json", '{"1": "yield", "0": "stop"}', CLASSES),
+        ("labels.txt", "0/a.png 0\n1/a.png 1", ("0", "1")),
+    ],
+)
+def test_other_lists_name_numbered_folders(file, text, labels, make):
+    root = make("0/a.png", "1/a.png")
+    (root / file).write_text(text)
+    assert tuple(crop.label for crop in list_crops(root)) == labels
 
 
 def test_a_model_settles_which_level_is_the_classes(make):

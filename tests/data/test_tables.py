@@ -18,6 +18,10 @@ FORMS = {
     "title": "Our signs, March;\n\n" + CLEAN,
     "quotes": CLEAN.replace("stop", '"stop"'),
     "decimals": CLEAN.replace(",20,", ",20.0,"),
+    "start and end": CLEAN.replace("x1,y1,x2,y2", "x_start,y_start,x_end,y_end"),
+    "corners": CLEAN.replace("x1,y1,x2,y2", "top_left_x,top_left_y,bottom_right_x,bottom_right_y"),
+    "initials": CLEAN.replace("x1,y1,x2,y2", "l,t,r,b"),
+    "rtsd": CLEAN.replace("label,x1,y1,x2,y2", "sign_class,x_from,y_from,width,height").replace("20,30", "19,28"),
     "windows paths": CLEAN.replace("/", "\\"),
 }
 
@@ -39,6 +43,8 @@ def test_tables_as_spreadsheets_save_them(form, tmp_path):
         (CLEAN.replace("1,2,20", "21,2,20"), "line 2.*x1, y1, x2, y2"),
         ("path,label,x,y,w,h\na.png,stop,1,2,3,4", "what box 'x, y' means.*four columns"),
         ("path,label,bbox\na.png,stop,1 2 3 4", "what box 'bbox' means"),
+        ("path,label,bbox_0,bbox_1,bbox_2,bbox_3\na.png,stop,1,2,3,4", "what box 'bbox_0"),
+        ("path,label,x_a,y_a,x_b,y_b\na.png,stop,1,2,3,4", "what box 'x_a"),
         ("path,label,xtl,ytl\na.png,stop,1,2", "four columns"),
         (CLEAN.replace("stop", '"stop'), "line 2.*quote"),
         (CLEAN.replace("stop", '"stop').replace("yield", 'yield"'), "line 2.*quote"),
@@ -90,3 +96,11 @@ def test_a_note_may_span_lines(tmp_path):
 def test_thousands_and_totals(mark, tmp_path):
     (tmp_path / "gt.txt").write_text(f"a.ppm;1{mark}024;20;1{mark}060;60;14\nTotal;1;2;3;4;5\n")
     assert [crop.box for crop in read_table(tmp_path / "gt.txt")] == [(1024, 20, 1060, 60)]
+
+
+@pytest.mark.parametrize(
+    "column", ["phase train test", "is_train 1 0", "is_valid False True", "subset training testing"]
+)
+def test_a_split_under_any_heading(column, tmp_path):
+    (tmp_path / "t.csv").write_text("path,label,{}\na.png,stop,{}\nb.png,stop,{}".format(*column.split()))
+    assert [crop.split for crop in read_table(tmp_path / "t.csv")] == ["train", "test"]

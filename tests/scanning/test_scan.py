@@ -11,12 +11,12 @@ from PIL import Image
 
 import stickerproof as sp
 from stickerproof.data.crops import cut
+from stickerproof.data.faces import GRID
 from stickerproof.data.layouts import list_crops
 from stickerproof.models.decision import Decision
 from stickerproof.scanning import batch
 from stickerproof.scanning.drive import render_drive
 from stickerproof.scanning.video import read_video
-from stickerproof.scene.faces import GRID
 from stickerproof.scene.stickers import draw
 
 BOX = [30, 20, 70, 60]  # where the detector in `fixed_detector` always finds a sign

@@ -12,17 +12,21 @@ NAME_HEADINGS = "name classname signname labelname categoryname displayname labe
 NAME_HEADINGS += ["description", "meaning"]
 TITLE_ROWS = 20
 _NUMBER = re.compile(r"(\d{1,9})(?:[.,]0+)?")
-_NUMBERED = re.compile(r"""["']?(\d{1,9})(?:\.0+)?["']?(\s*[,;:|\t=]\s*|[.)]?\s+)(.+)""")
+_NUMBERED = re.compile(r"""["'\[]?(\d{1,9})(?:\.0+)?["']?(\s*[,;:|\t=]\s*|\s+[-–]\s+|[.)\]]?\s+)(.+)""")
+_NUMBER_LAST = re.compile(r"(.+?)\s*[,;:|\t=]\s*(\d{1,9})")
+_STRUCTURED = re.compile(r"""\s*(\{|\[\s*["']|names:)""")  # YAML, JSON or a printed Python dict, under any suffix
 
 
 def read_names(path: Path, only_numbered: bool = False) -> dict[int, str]:
     """Each class's name by its number, which is its place where the file gives none."""
-    if path.suffix.lower() in (".yaml", ".yml", ".json"):
+    text = read_text(path)
+    if path.suffix.lower() in (".yaml", ".yml", ".json") or _STRUCTURED.match(text):
         return names_in(read_yaml(path), path)
-    lines = [line.strip(" ") for line in read_text(path).split("\n") if re.search(r'[^\s,;"|]', line)]
+    lines = [line.strip(" ") for line in text.split("\n") if re.search(r'[^\s,;"|]', line)]
     lines = [line for line in lines if not line.startswith("```")]
     with errors_about(path, "cannot read the class names"):
-        return _table(lines, path) or _numbered(lines, path) or ({} if only_numbered else _plain(lines, path))
+        numbered = _table(lines, path) or _numbered(lines, path) or _numbered_last(lines, path)
+        return numbered or ({} if only_numbered else _plain(lines, path))
 
 
 def names_in(content: object, origin: Path) -> dict[int, str]:
@@ -30,6 +34,7 @@ def names_in(content: object, origin: Path) -> dict[int, str]:
     if isinstance(content, dict):
         content = content.get("names", content.get("id2label", content))
     pairs = list(content.items() if isinstance(content, dict) else enumerate(content) if type(content) is list else ())
+    pairs = [(key, name[-1] if name and type(name) is list else name) for key, name in pairs]  # Keras's [synset, name]
     if pairs and all(isinstance(name, str) for _, name in pairs):
         for numbered in ([(str(key), value) for key, value in pairs], [(value, str(key)) for key, value in pairs]):
             if all(_NUMBER.fullmatch(number) for number, _ in numbered):
@@ -42,6 +47,8 @@ def _table(lines: list[str], path: Path) -> dict[int, str]:
         for top, line in enumerate(lines[:TITLE_ROWS]):
             cells = [heading(cell) for cell in line.split(delimiter)]
             number = next((cells.index(known) for known in NUMBER_HEADINGS if known in cells), None)
+            if cells == ["", "0"]:  # as pandas writes a list
+                return _numbered(lines[top + 1 :], path)
             name = next((cells.index(k) for k in NAME_HEADINGS if k in cells and cells.index(k) != number), None)
             if number is None or name is None:
                 continue
@@ -70,6 +77,13 @@ def _numbered(lines: list[str], path: Path) -> dict[int, str]:
             return _numbered(lines[-len(rows) :], path)
         odd = next(line for line in lines if not _NUMBERED.fullmatch(line))
         raise StickerproofError(f"{path}: the line {odd[:60]!r} has no number, as the others have")
+    return {}
+
+
+def _numbered_last(lines: list[str], path: Path) -> dict[int, str]:
+    rows = [row for line in lines if (row := _NUMBER_LAST.fullmatch(line.strip()))]
+    if 1 < len(rows) == len(lines) and sorted(int(row[2]) for row in rows) == list(range(len(rows))):
+        return _once_each([(row[2], _unquoted(row[1])) for row in rows], path)
     return {}
 
 

@@ -18,6 +18,7 @@ SPLITS: dict[str, Split] = {
 }
 # Names that say only "pictures are here".
 GENERIC = frozenset("images image imgs img photos pictures pics frames crops jpegimages jpg png data dataset".split())
+_GLUED = re.compile(r"s?(data|dataset|daten|images|imgs|split)$")  # as in "traindata"
 
 
 class Folder:
@@ -69,7 +70,7 @@ def split_in(name: str) -> Split | None:
     >>> [split_in(name) for name in ("Final_Test", "instances_val2017", "SignsTraining", "latest", "train_test")]
     ['test', 'val', 'train', None, None]
     """
-    splits = {SPLITS[word] for word in words_in(name) if word in SPLITS}
+    splits = {SPLITS[word] for word in (_GLUED.sub("", word) for word in words_in(name)) if word in SPLITS}
     return splits.pop() if len(splits) == 1 else None
 
 

@@ -19,6 +19,7 @@ from stickerproof.errors import StickerproofError
 READERS = {".yaml": read_yolo_yaml, ".yml": read_yolo_yaml, ".json": read_coco, ".xml": read_voc_file}
 TABLES = (".csv", ".tsv", ".txt")
 USUAL_TABLES = ("allannotations.csv", "labels.csv", "_classes.csv", "_annotations.csv")
+NAME_LISTS = ("classes.txt", "labels.txt", "names.txt", ".names", "name.json", "names.json", "id2label.json")
 GTSRB_TEST = "gt-final_test.csv"
 
 
@@ -59,6 +60,9 @@ def tables_in(folder: Folder) -> list[Crop]:
         return [crop for table, split in by_split.items() for crop in read_table(table, split)]
     if table := folder.file(*USUAL_TABLES):
         return photos_in(table, must=not folder.children)
+    if by_split and not any(child.children for child in folder.children):  # train.csv alone, beside unsorted images
+        with suppress(NoHeadings):
+            return [crop for crop in photos_in(next(iter(by_split))) if crop.label]
     return []
 
 
@@ -86,14 +90,21 @@ def with_names(crops: list[Crop], folder: Folder, rename: bool) -> list[Crop]:
     numbers = {crop.label: plain(crop.label or "") for crop in crops}
     if not all(number.isdecimal() and len(number) < 20 for number in numbers.values()) or any(c.alias for c in crops):
         return crops
-    for file in [*folder.ending(".csv")[:10], *folder.ending("classes.txt", ".names")]:
-        names = named_apart(_names_in(file))
+    for file in [*folder.ending(".csv")[:10], *folder.ending(*NAME_LISTS)]:
+        names = named_apart(found) if _are_names(found := _names_in(file)) else {}
         if all(int(number) in names for number in numbers.values()):
             pairs = {label: (number, names[int(number)]) for label, number in numbers.items()}
             if rename:
                 return [replace(crop, label=pairs[crop.label][1], alias=pairs[crop.label][0]) for crop in crops]
             return [replace(crop, alias=pairs[crop.label][1]) for crop in crops]
     return crops
+
+
+def _are_names(names: dict[int, str]) -> bool:
+    """A labels.txt may as well give each photo its number."""
+    words = [word for name in names.values() for word in name.replace(",", " ").split()]
+    are_photos_labels = all(map(str.isdecimal, words)) and len(set(words)) < len(words)
+    return not any(map(is_image, words)) and not are_photos_labels
 
 
 def _names_in(file: Path) -> dict[int, str]:

@@ -16,6 +16,8 @@ from stickerproof.data.tracks import CLIP_NAME, with_tracks
 from stickerproof.errors import StickerproofError, listing
 
 ARCHIVE_WORDS = {"archive", "batch", "part", "set", "data", "dataset", "fold", "images", "download", "export"}
+UNLABELLED = {"unlabelled", "unlabeled", "unsorted"}
+YEAR = re.compile(r"(19|20)\d\d")
 
 
 def list_crops(path: Path, classes: Sequence[str] = ()) -> list[Crop]:
@@ -50,12 +52,17 @@ class Survey:
             return crops
         if parts := self._parts(folder):
             crops = []
+            for child in (child for child in folder.children if child not in dict(parts)):
+                if _is_class_beside(child, parts):
+                    crops += [replace(crop, split="train") for crop in _class_folder(child)]
+                else:
+                    self.notes.append(f"{child.path} was passed over.")
             for part, split in parts:
                 if not (own := self._folder(part)):
                     self.notes.append(f"{part.path} has no labels, and was passed over.")
                 crops += [crop if crop.split or not split else replace(crop, split=split) for crop in own]
         elif folder.children and not self._are_unsorted(folder):
-            crops = [crop for child in folder.children for crop in _class_folder(child)]
+            crops = [crop for child in self._class_folders(folder) for crop in _class_folder(child)]
         else:
             return _loose(folder)
         return with_names(crops, folder, rename=True)
@@ -63,14 +70,19 @@ class Survey:
     def _parts(self, folder: Folder) -> list[tuple[Folder, Split | None]]:
         """The splits or archives that a folder holds, if it does not hold classes."""
         children, splits = folder.children, _splits_among(folder.children)
+        parts: list[tuple[Folder, Split | None]] = list(splits.items())
+        if any(_is_class_beside(child, parts) for child in children if child not in splits):
+            return parts
         if find_names((child.path.name for child in children if child not in splits), self.classes):
             return []
         if len(set(splits.values())) > 1:
-            return list(splits.items())
+            return parts
         nested = [child for child in children if child.children]
         if splits and len(nested) == len(children) == 2 and _share_names(nested):  # DATA/<class> and TEST/<class>
             other: Split = "test" if "train" in splits.values() else "train"
             return [(child, splits.get(child, other)) for child in children]
+        children = [child for child in children if not _are_masks(child, children)]
+        nested = [child for child in nested if child in children]
         if len(children) == 1:
             is_wrapper = bool(nested or splits or boxes_in(children[0]) or tables_in(children[0]))
         elif len(nested) == 1:  # the others are loose images, unless all are classes and one has clips
@@ -86,8 +98,10 @@ class Survey:
             return all(any(g.children for g in child.children) or boxes_in(child) for child in nested)
         if len(nested) < len(folder.children) or any(child.images for child in nested):
             return False
-        if any(map(CLIP_NAME.fullmatch, inner)) or all(child.path.name.isdecimal() for child in nested):
+        if any(map(CLIP_NAME.fullmatch, inner)):
             return False
+        if all(child.path.name.isdecimal() for child in nested):
+            return _share_names(nested) and all(YEAR.fullmatch(child.path.name) for child in nested)
         if all(ARCHIVE_WORDS.intersection(words_in(child.path.name)) for child in nested):
             return True
         if find_names(inner, self.classes):
@@ -101,9 +115,19 @@ class Survey:
         return False
 
     def _are_unsorted(self, folder: Folder) -> bool:
-        """Whether the only folders are such as `images/`."""
+        """Whether the only folders are such as `images/`, `train/` and `unlabelled/`."""
         names = [child.path.name for child in folder.children]
-        return all(name.casefold() in GENERIC for name in names) and not find_names(names, self.classes)
+        return all(plain(name) in {*GENERIC, *SPLITS, *UNLABELLED} for name in names) and not find_names(
+            names, self.classes
+        )
+
+    def _class_folders(self, folder: Folder) -> list[Folder]:
+        """All but a `test/` or `unlabelled/` among the classes. A `train/` there may be of trains."""
+        others = {*SPLITS, *UNLABELLED} - {"train"}
+        known = find_names((child.path.name for child in folder.children), self.classes)
+        left = [child for child in folder.children if plain(child.path.name) in others and child.path.name not in known]
+        self.notes += [f"{child.path} has no labels, and was passed over." for child in left]
+        return [child for child in folder.children if child not in left]
 
 
 def _splits_among(children: list[Folder]) -> dict[Folder, Split]:
@@ -114,6 +138,17 @@ def _splits_among(children: list[Folder]) -> dict[Folder, Split]:
     if is_all or (len(others) == 1 and len(set(named.values())) > 1):
         return named
     return {child: split for child, split in named.items() if re.sub(r"\d", "", plain(child.path.name)) in SPLITS}
+
+
+def _is_class_beside(child: Folder, parts: list[tuple[Folder, Split | None]]) -> bool:
+    """Whether this is `stop/` beside `test/stop/`, with no folder for training."""
+    names = {plain(inner.path.name) for part, split in parts if split for inner in part.children}
+    return plain(child.path.name) in names - GENERIC and all(split != "train" for _, split in parts)
+
+
+def _are_masks(child: Folder, siblings: list[Folder]) -> bool:
+    """Whether this is `masks/` beside `photos/`, as `attack` and segmentation data sets have it."""
+    return plain(child.path.name) == "masks" and any(plain(other.path.name) in GENERIC for other in siblings)
 
 
 def _share_names(folders: list[Folder]) -> bool:

@@ -18,6 +18,7 @@ from stickerproof.data.text import heading, read_text
 from stickerproof.errors import StickerproofError
 
 GTSDB = Columns({"path": 0, "label": 5}, (1, 2, 3, 4))  # its gt.txt has no headings
+YES = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _IMAGE_NAME = re.compile("|".join(map(re.escape, SUFFIXES)), re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
 
@@ -47,13 +48,13 @@ def read_table(path: Path, split: Split | None = None, images: Path | None = Non
             raise StickerproofError(f"{wheres[cells[field].index('')]}: the {field} is empty")
 
     names, blank = [name.replace("\\", "/") for name in cells["path"]], [None] * len(rows)
+    if not any(map(is_image, names)):  # mere ids, as Kaggle's tables have
+        names, images = _with_suffixes(names, [images] if images else _places(path)) or (names, images)
     home = images or home_of(names, _places(path))
     sources = [home / name for name in names]
     boxes = _boxes(columns, list(rows.values()), sources, wheres)
     tracks = map(track_id, cells.get("track", blank), cells.get("video", blank))
-    if any(heading(cell) in SPLITS for cell in set(cells.get("perhaps split", ()))):
-        cells.setdefault("split", cells["perhaps split"])
-    splits = _splits(cells.get("split", []), wheres) or [split] * len(rows)
+    splits = _splits(cells.get("split") or _split_cells(columns, list(rows.values())), wheres) or [split] * len(rows)
     fields = zip(sources, boxes, tracks, cells.get("label", blank), splits, cells.get("alias", blank), strict=True)
     return [Crop(source, box, track, label, side, alias=alias) for source, box, track, label, side, alias in fields]
 
@@ -116,6 +117,27 @@ def _places(table: Path) -> list[Path]:
     home, split = table.parent, split_in(table.stem)
     near = sorted(Folder(home).folders[:50], key=lambda folder: split_in(folder.name) != split)
     return [home, *near, *(folder / "images" for folder in near), home / "..", home / "../images"]
+
+
+def _with_suffixes(ids: list[str], places: list[Path]) -> tuple[list[str], Path] | None:
+    """The images that are named by these ids, and the first folder that has any."""
+    for place in filter(Path.is_dir, places):
+        files = {name.rpartition(".")[0]: name for name in Folder(place).images}
+        if files.keys() & ids:
+            return [files.get(name, name) for name in ids], place
+    return None
+
+
+def _split_cells(columns: Columns, rows: list[list[str]]) -> list[str]:
+    """A column that names splits under any heading, or one that says yes or no to a split."""
+    for field, sides in (("is training", ("test", "train")), ("is tested", ("train", "test"))):
+        answers = [YES.get(heading(row[columns.fields[field]])) for row in rows] if field in columns.fields else []
+        if set(answers) == {True, False}:
+            return [sides[bool(answer)] for answer in answers]
+    for place, cells in enumerate(zip(*rows[:100], strict=False)):
+        if place not in columns.fields.values() and 2 * sum(heading(cell) in SPLITS for cell in cells) > len(cells):
+            return [row[place] for row in rows]
+    return []
 
 
 def _marked(row: list[str], columns: Columns, where: str) -> str:

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from stickerproof.compute import Dice
+from stickerproof.data.faces import GRID
 from stickerproof.data.images import Size
 from stickerproof.errors import UsageError, listing
 from stickerproof.scanning.detections import Detections, Floats, Pixels
 from stickerproof.scanning.scenery import EYE_HEIGHT, Lens, Sprite, backdrop, draw_lane_marks, pole, tree
 from stickerproof.scene.artwork import us_signs
-from stickerproof.scene.faces import GRID
 from stickerproof.scene.stickers import as_pixels, fit_to, observe
 
 FPS = 15
