@@ -1,6 +1,7 @@
 """An output folder holds one whole run; a command replaces only what it wrote; nothing lands among inputs."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -69,6 +70,37 @@ def test_a_manifest_cannot_point_outside_its_folder(tmp_path):
     (tmp_path / "out" / RUN_MARKER).write_text(json.dumps(manifest))
     run(tmp_path / "out", {"report": "2"})
     assert (tmp_path / "other").exists()
+
+
+def test_photos_that_a_table_lists_in_the_output_folder_stay(cli, folder, tmp_path):
+    files = sorted(folder.glob("*/*.png"))
+    names = [f"photos/{file.parent.name}/{file.name}" for file in files]
+    with output_run(tmp_path / "out", "attack", ["photos"]) as staged:
+        shutil.copytree(folder, staged.folder / "photos")
+    write(tmp_path / "t.csv", "path,label\n" + "".join(f"out/{name},{name.split('/')[1]}\n" for name in names))
+    before = contents(tmp_path)
+    for output in ("out", "out/photos", "out/photos/stop", "out/photos/stop/new"):
+        assert cli("attack", "bundled", tmp_path / "t.csv", "-o", tmp_path / output).code == 2
+    assert contents(tmp_path) == before
+
+
+def test_harden_leaves_an_audits_restorer(cli, folder, restorer, tmp_path):
+    run(tmp_path, {"restorer.safetensors": restorer.read_bytes()}, "audit")
+    refused = cli("harden", "bundled", folder, "-o", tmp_path / "restorer.safetensors")
+    assert (refused.code, "is part of a run of audit" in refused.err) == (2, True)
+
+
+def test_a_run_from_before_manifests_is_replaced_but_not_what_the_user_added_or_edited(tmp_path):
+    record = {"format": "attack", "version": 1, "pairs": [{"source": "a", "target": "b", "u_asr": {"total": 1}}]}
+    for name in ("layouts.json", "stickers.pdf", "bank.safetensors", "masks/a/b.png", "photos/a/b.1.png", "notes"):
+        write(tmp_path / name, json.dumps(record))
+    os.utime(tmp_path / "stickers.pdf", (0, (tmp_path / "layouts.json").stat().st_mtime + 3600))
+    with pytest.raises(sp.UsageError, match=r"stickers\.pdf: was not written"):
+        run(tmp_path, {"stickers.pdf": "2"})
+    with pytest.raises(OSError, match="No space"):
+        run(tmp_path, {"layouts.json": "2"}, failure=OSError(28, "No space left on device"))
+    run(tmp_path, {"layouts.json": "2", "photos/c": "2"})
+    assert sorted(contents(tmp_path)) == ["layouts.json", "notes", "photos/c", "stickers.pdf"]
 
 
 @pytest.mark.parametrize(

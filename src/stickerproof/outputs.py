@@ -12,6 +12,7 @@ from pathlib import Path
 
 from stickerproof.errors import StickerproofError, UsageError, errors_about
 from stickerproof.files import RUN_MARKER, PathLike, write_json
+from stickerproof.unlisted_runs import unlisted_files
 
 MANIFEST_VERSION = 1
 WORK = ".work"
@@ -23,7 +24,7 @@ class Run:
 
     output: Path
     command: str
-    inputs: list[Path]
+    inputs: set[Path]
 
     @property
     def work(self) -> Path:
@@ -72,16 +73,16 @@ class Run:
 
     def _own_files(self) -> dict[str, str]:
         """The files of the earlier run that are still as it wrote them, with their digests."""
-        if not (manifest := self.output / RUN_MARKER).exists():
+        command, listed = _manifest(self.output)
+        if not command:
+            listed = {(name, _digest(self.output / name)) for name in unlisted_files(self.output, self.command)}
+        if not listed:
             return {}
-        with errors_about(manifest, "is damaged; choose another output folder"):
-            stored = json.loads(manifest.read_bytes())
-            listed, command = {(name, digest) for name, digest in stored["files"]}, stored["command"]
         # Only files that are really in the folder count, so a manifest cannot point elsewhere.
         tops = {name.partition("/")[0] for name, _ in listed} & set(os.listdir(self.output))
         present = {file.relative_to(self.output).as_posix() for top in tops for file in _files_in(self.output / top)}
         own = {name: digest for name, digest in listed if name in present and _digest(self.output / name) == digest}
-        if own and command != self.command:
+        if own and command not in (None, self.command):
             raise UsageError(f"{self.output}: holds a run of {command}; give {self.command} a folder of its own")
         return own
 
@@ -90,7 +91,7 @@ class Run:
         write_json(self.output / RUN_MARKER, manifest)
 
     def _is_input(self, file: Path) -> bool:
-        return any(file.resolve().is_relative_to(given) for given in self.inputs)
+        return not self.inputs.isdisjoint([file.resolve(), *file.resolve().parents])
 
 
 @contextmanager
@@ -105,15 +106,14 @@ def output_run(
         yield None
         return
     run = Run(Path(output), command, _paths_among(inputs))
-    for given in run.inputs:
-        if given.is_dir() and run.output.resolve().is_relative_to(given):
-            raise UsageError(f"{output}: is among the inputs in {given}; choose an output folder outside it")
+    for given in run.inputs.intersection([run.output.resolve(), *run.output.resolve().parents]):
+        raise UsageError(f"{output}: is among the inputs in {given}; choose an output folder outside it")
     run.claim(names)
     with errors_about(output, "cannot make the output folder"):
         shutil.rmtree(run.folder, ignore_errors=True)
         run.folder.mkdir(parents=True)
     if not (run.output / RUN_MARKER).exists():
-        run._record(set())
+        run._record(set(run._own_files().items()))
     try:
         yield run
         with errors_about(output, "cannot write"):
@@ -131,6 +131,9 @@ def output_file(path: PathLike, suffix: str, is_own: Callable[[Path], bool], inp
         raise StickerproofError(f"{path}: is an input of this job; choose another output file")
     if path.exists() and path.stat().st_size and not is_own(path):
         raise UsageError(f"{path}: was not written by this command, so it is not replaced; move it, or choose another")
+    command, listed = _manifest(path.parent)
+    if path.is_file() and (path.name, _digest(path)) in listed:
+        raise UsageError(f"{path}: is part of a run of {command}, so it is not replaced; choose another output file")
     with errors_about(path.parent, "cannot make the output folder"):
         path.parent.mkdir(parents=True, exist_ok=True)
     return path
@@ -145,8 +148,17 @@ def checkpoints_beside(output: Path | None) -> Iterator[Path | None]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _paths_among(things: Iterable[object]) -> list[Path]:
-    return [Path(thing).resolve() for thing in things if isinstance(thing, str | os.PathLike) and os.path.exists(thing)]
+def _manifest(folder: Path) -> tuple[str | None, set[tuple[str, str]]]:
+    """The command that last ran in a folder, and the names and digests of what it wrote."""
+    if not (manifest := folder / RUN_MARKER).exists():
+        return None, set()
+    with errors_about(manifest, "is damaged; choose another output folder"):
+        stored = json.loads(manifest.read_bytes())
+        return stored["command"], {(name, digest) for name, digest in stored["files"]}
+
+
+def _paths_among(things: Iterable[object]) -> set[Path]:
+    return {Path(thing).resolve() for thing in things if isinstance(thing, str | os.PathLike) and os.path.exists(thing)}
 
 
 def _files_in(path: Path) -> list[Path]:

@@ -51,7 +51,13 @@ def test_classify_answers_for_the_readable_files(cli, folder, restorer, tmp_path
     (tmp_path / "bad.png").write_text("no")
     run = cli("classify", "bundled", tmp_path / "bad.png", folder / "stop", "--json", "--defense", restorer)
     lines = [json.loads(line) for line in run.out.splitlines()]
-    assert (run.code, run.err) == (1, f"error: {tmp_path / 'bad.png'}: is not an image, or is damaged\n")
+    assert run.code == 1
+    assert run.err.splitlines()[1:] == [
+        "1 image, taken whole.",
+        f"{folder / 'stop'}: 16 images, taken whole.",
+        f"error: {tmp_path / 'bad.png'}: is not an image, or is damaged",
+    ]
+    assert run.err.startswith("The model has 16 classes (addedLane, ")
     assert [line["label"] for line in lines] == ["stop"] * 16
     assert list(lines[0]) == ["path", "label", "confidence", "tamper", "trusted"]
     assert sum(line["tamper"] > 0.5 for line in lines) <= 1

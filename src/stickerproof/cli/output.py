@@ -8,9 +8,13 @@ import textwrap
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from stickerproof.progress import showing
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 LOG_SECONDS = 30
 WIDTH = 100
@@ -73,18 +77,7 @@ def show_table(rows: Sequence[Sequence[str]]) -> None:
 def progress_bars(items: Iterable[Any], description: str, total: int) -> Iterator[Any]:
     """A bar on a terminal. In a log, a line now and then for a step that takes a while."""
     if sys.stderr.isatty() and total:
-        from rich.console import Console
-        from rich.markup import escape
-        from rich.progress import track
-
-        yield from track(
-            items,
-            f"{escape(printable(description)):<32}",
-            total,
-            console=Console(stderr=True),
-            refresh_per_second=2,
-            transient=True,
-        )
+        yield from _with_bar(items, description, total)
         return
     due = time.monotonic() + 3
     for done, item in enumerate(items, 1):
@@ -92,3 +85,30 @@ def progress_bars(items: Iterable[Any], description: str, total: int) -> Iterato
             note(f"{description}: {done} of {total}")
             due = time.monotonic() + LOG_SECONDS
         yield item
+
+
+def _with_bar(items: Iterable[Any], description: str, total: int) -> Iterator[Any]:
+    """Bars within bars share one display, which lasts while any of them does."""
+    from rich.markup import escape
+
+    bars = _bars(sys.stdout.isatty())
+    task = bars.add_task(f"{escape(printable(description)):<32}", total=total)
+    bars.start()
+    try:
+        for item in items:
+            yield item
+            bars.advance(task)
+    finally:
+        bars.remove_task(task)
+        if not bars.tasks:
+            bars.stop()
+
+
+@cache
+def _bars(shares_terminal: bool) -> "Progress":
+    """Results are printed above the bars only if they go to the terminal too; a pipe keeps its own."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True, soft_wrap=True)
+    return Progress(console=console, refresh_per_second=2, transient=True, redirect_stdout=shares_terminal)

@@ -33,14 +33,13 @@ def scan(
     """
     from stickerproof.commands.scan import signs_and_errors
 
-    pipe = None if sys.stdout.isatty() else sys.stdout  # a progress bar takes sys.stdout over to the terminal
     count = untrusted = errors = 0
     for found in signs_and_errors(loading.load(model), sources, output, settings):
         if isinstance(found, Exception):
             complain(str(found))
             errors += 1
         else:
-            print(json.dumps(vars(found)) if as_json else _line(found), file=pipe, flush=True)
+            print(json.dumps(vars(found)) if as_json else _line(found), flush=True)
             count, untrusted = count + 1, untrusted + (found.trusted is False)
     note(f"Found {count} sign{'s' * (count != 1)}" + f", {untrusted} not trusted" * (untrusted > 0) + ".")
     if output:

@@ -7,6 +7,7 @@ import torch
 
 from stickerproof.commands.classify import Answer, Chunk, decide_chunks, framed
 from stickerproof.commands.defend import defend
+from stickerproof.commands.inputs import introduce
 from stickerproof.data.crops import Crop, MarginLike
 from stickerproof.data.folders import Folder
 from stickerproof.data.label_files import tables_in
@@ -20,7 +21,7 @@ from stickerproof.evaluation.rates import Rate, rate
 from stickerproof.files import PathLike
 from stickerproof.models.classifier import Classifier
 from stickerproof.models.guarantee import Guarantee
-from stickerproof.progress import track
+from stickerproof.progress import tell, track
 from stickerproof.store.defenses import DefenseLike
 from stickerproof.store.models import ModelLike
 
@@ -50,11 +51,14 @@ def certify(
             "gives one to any classifier"
         )
     path = Path(data)
+    introduce(defended)
     crops = _crops_in(path, defended.classes)
     tested = [row for row, crop in enumerate(crops) if crop.split == "test"] or range(len(crops))
     is_scored = bool(crops) and all(crop.label for crop in crops)
     truth = match_labels([crops[row] for row in tested], defended.classes) if is_scored else []
     crops = framed(defended, crops, margin, path)
+    if len(tested) < len(crops):
+        tell(f"Only its {len(tested):,} test photos are certified.")
     crops = [crops[row] for row in tested]
     proved = (answer for chunk in decide_chunks(defended, crops) for answer in _proved(defended, chunk))
     answers = list(track(proved, "Certifying", len(crops))) or [Answer(str(path), error=f"{path}: has no images")]

@@ -10,14 +10,16 @@ import numpy as np
 import torch
 
 from stickerproof.commands.defend import defend
+from stickerproof.commands.inputs import introduce
 from stickerproof.compute import chunk_size
 from stickerproof.data.crops import WHOLE, Crop, MarginLike, describe_margin, parse_margin
-from stickerproof.data.images import Box, Size
+from stickerproof.data.folders import Folder
+from stickerproof.data.images import Box, Size, find_images, is_image
 from stickerproof.data.photos import numbered
 from stickerproof.data.readers import read_each
 from stickerproof.data.tensors import from_pixels
 from stickerproof.data.unlabelled import as_tracks, images_in, listed_in
-from stickerproof.errors import StickerproofError
+from stickerproof.errors import StickerproofError, listing
 from stickerproof.evaluation.framing import choose_margin
 from stickerproof.files import PathLike
 from stickerproof.models.classifier import Classifier
@@ -88,18 +90,25 @@ def classify_each(
 ) -> Iterator[Answer]:
     """Like `classify`, but yields answers as they come. Signs come at the end, when no more frames can follow."""
     margin = None if margin is None else parse_margin(margin)
-    inputs = _crops_in(model, [paths] if isinstance(paths, str | os.PathLike) else paths, by_track, margin)
+    given = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+    introduce(model)
+    if named := sum(is_image(path.name) for path in given):
+        tell(f"{_whole(named)}.")
+    inputs = _crops_in(model, given, by_track, margin)
     chunks = decide_chunks(model, inputs)
     return _signs(model, chunks) if by_track else (answer for chunk in chunks for answer in chunk.answers)
 
 
 def framed(model: Classifier, crops: list[Crop], margin: MarginLike | None, origin: object) -> list[Crop]:
     """Give the boxes of a listing their margin, and say what was understood."""
+    signs = len({crop.sign for crop in crops})
+    tracks = f", in {signs:,} track{'s' * (signs != 1)}" * any(crop.track for crop in crops)
     if not (boxes := sum(bool(crop.box) for crop in crops)):
+        tell(f"{origin}: {_whole(len(crops))}{tracks}.")
         return crops
     share, reason = choose_margin(model, [crop for crop in crops if crop.split == "train"] or crops, margin)
     frames = len({crop.source for crop in crops})
-    tell(f"{origin}: {boxes:,} boxes in {frames:,} images. Photos are {describe_margin(share)}{reason}.")
+    tell(f"{origin}: {boxes:,} boxes in {frames:,} images{tracks}. Photos are {describe_margin(share)}{reason}.")
     return [replace(crop, margin=share) if crop.box else crop for crop in crops] if share else crops
 
 
@@ -127,11 +136,13 @@ def decide_chunks(model: Classifier, inputs: Iterable[Crop | Answer]) -> Iterato
         yield chunk
 
 
-def _crops_in(
-    model: Classifier, paths: Iterable[PathLike], by_track: bool, margin: float | None
-) -> Iterator[Crop | Answer]:
+def _whole(count: int) -> str:
+    return f"{count:,} image{'s' * (count != 1)}, taken whole"
+
+
+def _crops_in(model: Classifier, paths: list[Path], by_track: bool, margin: float | None) -> Iterator[Crop | Answer]:
     loose: list[Crop] = []  # a clip's frames may be named one by one
-    for path in map(Path, paths):
+    for path in paths:
         try:
             listed = listed_in(path)
         except StickerproofError as error:
@@ -146,6 +157,10 @@ def _crops_in(
             # Two files can each have a track 1.
             yield from (replace(crop, label=f"{path}/{crop.label}") for crop in crops) if by_track else crops
         elif first := next(images := images_in(path), None):
+            if path.is_dir():
+                tables = listing((table.name for table in Folder(path).ending(".csv")), 3)
+                hint = f"; to cut out any boxes that {tables} may have, give that file" * bool(tables)
+                tell(f"{path}: {_whole(sum(1 for _ in find_images(path)))}{hint}.")
             if by_track:
                 loose += [first, *images]
             else:

@@ -7,6 +7,7 @@ import numpy as np
 
 from stickerproof.compute import Dice, pick_device
 from stickerproof.data.images import encode_png
+from stickerproof.errors import listing
 from stickerproof.evaluation.rates import Rate, rate
 from stickerproof.evaluation.results import as_json
 from stickerproof.files import PathLike, file_name, write, write_json
@@ -54,6 +55,8 @@ def design(artwork: PathLike | None, output: PathLike | None, settings: DesignSe
     dice = Dice(settings.seed, pick_device(settings.device))
     paper_size(settings.paper)
     artworks = read_artworks(Path(artwork or US_SIGNS))
+    names = listing((art.name for art in artworks), 6)
+    tell(f"{artwork or 'The built-in artwork'}: {len(artworks):,} classes ({names}).")
     with output_run(output, "design", OUTPUTS, [artwork]) as run, open_jobs(run) as jobs:
         if run:
             write(run.folder / "found.png", cards.found_sheet(artworks))

@@ -5,10 +5,12 @@ from pathlib import Path
 import torch
 
 from stickerproof.commands.defend import defend
-from stickerproof.commands.inputs import open_data
+from stickerproof.commands.inputs import introduce, open_data
 from stickerproof.compute import Dice
+from stickerproof.data.crops import describe_margin
 from stickerproof.files import PathLike, write
 from stickerproof.outputs import output_file
+from stickerproof.progress import tell
 from stickerproof.scene.artwork import us_signs
 from stickerproof.scene.camera import Camera
 from stickerproof.scene.stickers import fit_to
@@ -27,11 +29,14 @@ def export(
     model = load(model)
     output = output_file(output, ".onnx", _is_exported, [model.file])
     defended = defend(model, defense)
+    introduce(defended)
     dice = Dice(0, defended.device)
     signs = us_signs(64).to(dice.device)
     samples = fit_to(
         Camera().photograph(signs, dice.integers(len(signs.names), CHECKING_IMAGES), 32, dice), defended.size
     )
+    if defended.margin is not None and not data:
+        tell(f"It was fitted on photos that are {describe_margin(defended.margin)}; the file records that.")
     if data:
         samples = torch.cat([samples, open_data(data, defended).test.images])
     write(output, to_onnx(defended, samples))

@@ -6,7 +6,7 @@ from typing import Any
 from stickerproof.commands.inputs import open_data
 from stickerproof.compute import Dice, pick_device
 from stickerproof.data.datasets import Dataset, read_dataset
-from stickerproof.errors import UsageError
+from stickerproof.errors import UsageError, listing
 from stickerproof.evaluation.results import as_json
 from stickerproof.evaluation.sanity import check_accuracy
 from stickerproof.files import PathLike, write, write_json
@@ -15,6 +15,7 @@ from stickerproof.outputs import output_run
 from stickerproof.papers.multi_sticker import Reproduction, reproduce_tables
 from stickerproof.papers.red import Ablation, ablate
 from stickerproof.papers.summaries import ablation_page
+from stickerproof.progress import tell
 from stickerproof.redesign.regions import read_artworks
 from stickerproof.report.pages import page
 from stickerproof.scene.artwork import US_SIGNS
@@ -41,7 +42,7 @@ def multi_sticker(
     model = load(model)
     dataset = open_data(data, model)
     check_accuracy(model, dataset.test)
-    with output_run(output, "reproduce multi-sticker", OUTPUTS, [dataset.origin]) as run:
+    with output_run(output, "reproduce multi-sticker", OUTPUTS, [model.file, *dataset.paths]) as run:
         with open_jobs(run, settings.scheduler) as jobs:
             budget = Budget(settings.effort, checkpoints=jobs.folder)
             result = reproduce_tables(model, dataset, budget, jobs, Dice(settings.seed, model.device))
@@ -57,6 +58,7 @@ def red(artwork: PathLike | None, output: PathLike | None, settings: RedSettings
     dice = Dice(settings.seed, pick_device(settings.device))
     artworks, name = read_artworks(Path(artwork or US_SIGNS)), str(artwork or "the built-in US signs")
     classes = [art.name for art in artworks]
+    tell(f"{artwork or 'The built-in artwork'}: {len(classes):,} classes ({listing(classes, 6)}).")
     real = read_dataset(settings.photos, (32, 32), classes).test.to(dice.device) if settings.photos else None
     with output_run(output, "reproduce red", OUTPUTS, [artwork, settings.photos]) as run:
         with open_jobs(run, settings.scheduler) as jobs:

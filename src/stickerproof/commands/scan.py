@@ -10,6 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from stickerproof.commands.defend import defend
+from stickerproof.commands.inputs import introduce
 from stickerproof.errors import StickerproofError, UsageError, listing
 from stickerproof.files import PathLike
 from stickerproof.jobs.runner import open_jobs
@@ -92,6 +93,7 @@ def _scanner(model: Classifier, settings: ScanSettings) -> Scanner:
         size=settings.detector_size,
     )
     defended = defend(model, settings.defense, bank=settings.bank, seed=settings.seed)
+    introduce(defended)
     if defended.decide_all(defended.anchor.new_full((1, 3, *defended.size), 0.5)).trust is None:
         tell(f"{UNVOUCHED} Give --defense a file from harden.")
     margin = margin_for(defended) if settings.margin is None else settings.margin

@@ -1,5 +1,6 @@
 """Read a data set at a model's size, divided into training and test photos."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -50,6 +51,19 @@ class Dataset:
         if self.margin is not None:
             lines.append(f"Photos are {describe_margin(self.margin)}{self.margin_reason}.")
         return lines
+
+    @property
+    def paths(self) -> list[Path]:
+        """All that no output may touch: what was given and, as a label file can point anywhere, its photos' folders.
+
+        Photos that lie beside the label file or above it count singly, so that an output folder can lie there too.
+        """
+        origin = Path(self.origin)
+        files = {crop.source for photos in (self.train, self.test) for crop in photos.crops or () if crop}
+        folders = {file.parent for file in files}
+        folders |= {above for above, classes in Counter(folder.parent for folder in folders).items() if classes > 1}
+        folders = {folder for folder in folders if not origin.resolve().is_relative_to(folder.resolve())}
+        return [origin, *folders, *(file for file in files if file.parent not in folders)]
 
     def to(self, device: torch.device) -> "Dataset":
         return replace(self, train=self.train.to(device), test=self.test.to(device))
