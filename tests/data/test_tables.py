@@ -3,7 +3,7 @@ from PIL import Image
 
 from stickerproof import StickerproofError
 from stickerproof.data.tables import read_table
-from stickerproof.data.text import read_text
+from stickerproof.data.text_files import read_text
 
 CLEAN = "path,label,x1,y1,x2,y2,track\na/1.png,stop,1,2,20,30,t1\nb/2.png,yield,,,,,t2\n"
 FORMS = {

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 import numpy as np
 import torch
@@ -71,6 +72,13 @@ class Chunk:
         return [answer for answer in self.answers if not answer.error]
 
 
+class Reading(TypedDict, total=False):
+    """The keywords that `classify` hands to `classify_each`."""
+
+    by_track: bool
+    margin: MarginLike | None
+
+
 def classify(
     model: ModelLike,
     paths: PathLike | Iterable[PathLike],
@@ -78,11 +86,10 @@ def classify(
     defense: DefenseLike | None = None,
     bank: PathLike | MaskBank | None = None,
     seed: int = 0,
-    by_track: bool = False,
-    margin: MarginLike | None = None,
+    **reading: Unpack[Reading],
 ) -> list[Answer]:
     """Answer for image files, the images under folders, and the boxes in label files; `by_track`, once a sign."""
-    return list(classify_each(defend(model, defense, bank=bank, seed=seed), paths, by_track=by_track, margin=margin))
+    return list(classify_each(defend(model, defense, bank=bank, seed=seed), paths, **reading))
 
 
 def classify_each(

@@ -4,7 +4,7 @@ import csv
 import re
 from pathlib import Path
 
-from stickerproof.data.text import heading, read_text, read_yaml
+from stickerproof.data.text_files import heading, read_text, read_yaml
 from stickerproof.errors import StickerproofError, errors_about
 
 NUMBER_HEADINGS = "classid id index idx classindex labelid categoryid signid number no class label".split()

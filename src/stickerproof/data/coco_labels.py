@@ -5,12 +5,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from stickerproof.data.boxes import numbers_in, rescaling, to_box, track_id
+from stickerproof.data.box_forms import numbers_in, rescaling, to_box, track_id
 from stickerproof.data.class_names import plain
 from stickerproof.data.crops import Crop
 from stickerproof.data.folders import Folder, home_of, split_in
 from stickerproof.data.labels import named_apart
-from stickerproof.data.text import read_text
+from stickerproof.data.text_files import read_text
 from stickerproof.errors import StickerproofError, errors_about
 
 TRACK_KEYS = ("track_id", "instance_id", "tracker_id", "track")

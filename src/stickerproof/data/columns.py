@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from stickerproof.data.boxes import Form
+from stickerproof.data.box_forms import Form
 from stickerproof.data.folders import words_in
-from stickerproof.data.text import heading
+from stickerproof.data.text_files import heading
 from stickerproof.errors import StickerproofError
 
 # The first heading that a table has is used.

@@ -8,13 +8,13 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from stickerproof.data.boxes import MOST_SHARE, numbers_in, to_box, track_id
+from stickerproof.data.box_forms import MOST_SHARE, numbers_in, to_box, track_id
 from stickerproof.data.class_lists import TITLE_ROWS
 from stickerproof.data.columns import Columns, find_columns
 from stickerproof.data.crops import Crop, Split
 from stickerproof.data.folders import SPLITS, Folder, home_of, split_in
 from stickerproof.data.images import SUFFIXES, Box, image_size, is_image
-from stickerproof.data.text import heading, read_text
+from stickerproof.data.text_files import heading, read_text
 from stickerproof.errors import StickerproofError
 
 GTSDB = Columns({"path": 0, "label": 5}, (1, 2, 3, 4))  # its gt.txt has no headings

@@ -3,11 +3,11 @@
 from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
 
-from stickerproof.data.boxes import numbers_in, rescaling, to_box, track_id
+from stickerproof.data.box_forms import numbers_in, rescaling, to_box, track_id
 from stickerproof.data.crops import Crop, Split
 from stickerproof.data.folders import SPLITS, Folder, split_in
 from stickerproof.data.images import find_images, is_stray
-from stickerproof.data.text import read_text
+from stickerproof.data.text_files import read_text
 from stickerproof.errors import StickerproofError, errors_about
 
 XML_FOLDERS = ("annotations", "annotation", "xmls", "xml", "labels")

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from stickerproof.data.boxes import MOST_SHARE, numbers_in, to_box, track_id
+from stickerproof.data.box_forms import MOST_SHARE, numbers_in, to_box, track_id
 from stickerproof.data.class_lists import names_in, read_names
 from stickerproof.data.class_names import plain
 from stickerproof.data.crops import Crop, Split
 from stickerproof.data.folders import SPLITS, Folder, split_in
 from stickerproof.data.images import find_images, image_size
 from stickerproof.data.labels import named_apart
-from stickerproof.data.text import read_text, read_yaml
+from stickerproof.data.text_files import read_text, read_yaml
 from stickerproof.errors import StickerproofError
 
 

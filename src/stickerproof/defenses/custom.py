@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from stickerproof.models.classifier import Classifier, Defended, Explanation
-from stickerproof.models.network import checked
+from stickerproof.models.modules import checked
 
 
 def adopt(model: Classifier, made: Any, probe: Tensor) -> Classifier:

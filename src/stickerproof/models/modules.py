@@ -1,6 +1,7 @@
 """Make a user's module answer steadily: in float32, in evaluation mode, and whatever else is in its batch."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -10,6 +11,8 @@ from torch import Tensor, nn
 
 from stickerproof.compute import Dice
 from stickerproof.data.images import Size
+from stickerproof.errors import StickerproofError
+from stickerproof.models.decision import NEVER
 
 ROUNDING = 2e-5  # of the outputs' range; float32 stays well below it, and 8-bit quantisation well above
 
@@ -54,3 +57,14 @@ def works_in_batches(run: Callable[[Tensor], Tensor], images: Tensor, alone: Ten
         return False
     rounding = ROUNDING * float(alone.nan_to_num(0, 0, 0).abs().max())
     return together.shape == alone.shape and torch.allclose(together, alone, rtol=0, atol=rounding)
+
+
+def checked(values: Tensor, images: Tensor, name: str) -> Tensor:
+    """Refuse what model `name` gave for `images` if it holds NaN or +inf. A class ruled out by -inf gets `NEVER`."""
+    if torch.compiler.is_exporting() or math.isfinite(values.detach().sum()):
+        return values
+    if not images.isfinite().all():
+        raise StickerproofError(f"{name}: was given images that hold NaN or infinity")
+    if not (values < math.inf).all():
+        raise StickerproofError(f"{name}: gave NaN or infinity for an image, which is no answer; check the model")
+    return values.nan_to_num(neginf=NEVER)

@@ -1,6 +1,5 @@
 """A plain network, with its input conventions, as a `Classifier`."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,8 +14,7 @@ from stickerproof.data.tensors import luminance
 from stickerproof.errors import StickerproofError, UsageError, errors_about
 from stickerproof.models.architectures import channels_last
 from stickerproof.models.classifier import Classifier
-from stickerproof.models.decision import NEVER
-from stickerproof.models.modules import evaluating, in_float32, probe_images, set_to_evaluate, works_in_batches
+from stickerproof.models.modules import checked, evaluating, in_float32, probe_images, set_to_evaluate, works_in_batches
 
 MAX_SIDE = 2048
 
@@ -131,17 +129,6 @@ class Network(Classifier):
             outputs = self.net(channels_last(images) if self.likes_channels_last else images.contiguous())
         logits: Tensor = getattr(outputs, "logits", outputs)
         return logits.float()[None] if logits.ndim == 1 else logits.float()  # `squeeze` drops a batch of one
-
-
-def checked(values: Tensor, images: Tensor, name: str) -> Tensor:
-    """Refuse what model `name` gave for `images` if it holds NaN or +inf. A class ruled out by -inf gets `NEVER`."""
-    if torch.compiler.is_exporting() or math.isfinite(values.detach().sum()):
-        return values
-    if not images.isfinite().all():
-        raise StickerproofError(f"{name}: was given images that hold NaN or infinity")
-    if not (values < math.inf).all():
-        raise StickerproofError(f"{name}: gave NaN or infinity for an image, which is no answer; check the model")
-    return values.nan_to_num(neginf=NEVER)
 
 
 def number_repeats(names: Sequence[str]) -> list[str]:

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from stickerproof.errors import errors_about
 from stickerproof.models.decision import Decision
-from stickerproof.models.network import Network, checked
+from stickerproof.models.modules import checked
+from stickerproof.models.network import Network
 from stickerproof.models.onnx_graph import find_scores, skip_softmax, use_default_domain
 from stickerproof.models.onnx_metadata import Metadata
 from stickerproof.models.onnx_net import OnnxNet

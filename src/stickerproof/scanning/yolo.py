@@ -8,7 +8,7 @@ import onnx
 import torch
 
 from stickerproof.data.images import Size
-from stickerproof.data.text import read_text
+from stickerproof.data.text_files import read_text
 from stickerproof.errors import StickerproofError, UsageError, errors_about
 from stickerproof.models.onnx_classifier import read_graph
 from stickerproof.models.onnx_metadata import read_metadata
