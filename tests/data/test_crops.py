@@ -114,3 +114,12 @@ def test_tracks_of_plain_images(make):
     assert [answer.frames for answer in sp.classify(Rim(8), root, by_track=True)] == [1, 1, 2, 2, 2]
     files = sorted(make("x/pole_frame1.png", "x/pole_frame2.png").glob("x/*"))
     assert [answer.frames for answer in sp.classify(Rim(8), files, by_track=True)] == [2]
+
+
+def test_a_defences_margin_is_not_said_to_be_asked_for(model, make):
+    root = make("a.png", "b.png", "c.png", "d.png")
+    rows = "".join(f"{name}.png,{label},4,4,12,12\n" for name, label in zip("abcd", ["stop", "yield"] * 2, strict=True))
+    (root / "t.csv").write_text("path,label,x1,y1,x2,y2\n" + rows)
+    fitted, asked = (open_data(root / "t.csv", model, margin=margin, fitted=0.25) for margin in (None, 0.1))
+    assert (fitted.margin, fitted.margin_reason) == (0.25, ", as when the model or its defence was fitted")
+    assert (asked.margin, asked.margin_reason) == (0.1, ", as asked")

@@ -16,13 +16,18 @@ def introduce(model: Classifier) -> None:
 
 
 def open_data(
-    data: PathLike | Dataset, model: Classifier, known_only: bool = False, margin: MarginLike | None = None
+    data: PathLike | Dataset,
+    model: Classifier,
+    known_only: bool = False,
+    margin: MarginLike | None = None,
+    fitted: float | None = None,
 ) -> Dataset:
     """Read a data set at the model's size, with the model's classes, on the model's device.
 
-    Boxes get `margin`, else the one that a `Dataset` was asked to have, else the model's own, else the one that the
-    model does best with on training photos.
+    Boxes get `margin`, else the one that a defence was `fitted` with, else the one that a `Dataset` was asked to have,
+    else the model's own, else the one that the model does best with on training photos.
     """
+    is_fitted, margin = margin is None and fitted is not None, fitted if margin is None else margin
     if isinstance(data, Dataset):
         if data.train.classes != model.classes:
             raise StickerproofError(f"{data.origin}: was read for a model with other classes")
@@ -32,7 +37,8 @@ def open_data(
         is_framed = False
     if opened.margin is not None and not is_framed:
         crops = [crop for crop in opened.train.crops or () if crop]
-        opened = opened.with_margin(*choose_margin(model, crops, margin))
+        share, reason = choose_margin(model, crops, margin)
+        opened = opened.with_margin(share, ", as when the model or its defence was fitted" if is_fitted else reason)
     if not isinstance(data, Dataset) or opened.margin != data.margin:
         for line in opened.summary:
             tell(line)
