@@ -80,7 +80,7 @@ def test_training_mode_changes_neither_weights_nor_answers(switched, folder):
     scores, answers = model(IMAGES), sp.classify(model, folder)
     {"net": net, "layer": net[1], "classifier": model}[switched].train()
     assert model(IMAGES).equal(scores)
-    assert net[1].training  # the user's own training goes on
+    assert net[1].training == (switched != "classifier")  # the user's own training goes on
     assert sp.classify(model, folder) == answers
     torch.testing.assert_close(net.state_dict(), weights, rtol=0, atol=0)
 
