@@ -17,8 +17,9 @@ from benchmarks.inputs import REAL, files_in
 from benchmarks.ours import defended
 from benchmarks.patches import art_classifier, photos_and_targets
 from benchmarks.plain import as_images, network, read
-from stickerproof.attacks.rectangles import rectangles
-from stickerproof.attacks.request import Request, checked_decals
+from stickerproof.attacks.goals import Misread
+from stickerproof.attacks.methods import METHODS
+from stickerproof.attacks.request import Problems, Request
 from stickerproof.compute import Dice
 from stickerproof.data.faces import GRID, face_mask
 from stickerproof.data.tensors import resize
@@ -70,8 +71,8 @@ def ours() -> Turn:
         views = relight(sample(resize(PHOTO, model.size).expand(64, -1, -1, -1), framing, "border"), dice)
         scene = replace(as_pixels(observe(views, torch.ones(64, GRID, GRID), dice)), placement=framing)
         threat, source = sp.Threat(8, area, "any"), model.classes.index("stop")
-        request = Request(model, scene, FACE, source, torch.tensor([target]), threat, effort, dice)
-        return checked_decals(rectangles(request), request, "rectangles")
+        problems = Problems(Misread(*torch.tensor([[source], [target]])), FACE[None], torch.arange(64)[None])
+        return METHODS["rectangles"].run(Request(model, scene, problems, threat, effort, dice)).decals
 
     def turn(_: int, __: int, theirs: Outcome) -> tuple[float, Outcome]:
         spent, (areas, rates) = 0.0, zip(*theirs, strict=True)

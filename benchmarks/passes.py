@@ -6,14 +6,14 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
-from stickerproof.models.restorer import Painting, Restorer
 from torch import Tensor
 from torch.autograd import Variable
 
 from stickerproof.models.architectures import LisaCNN, SignNet
+from stickerproof.models.verifier_net import Reading, VerifierNet
 from stickerproof.redesign.window_net import WindowNet
 
-NETWORKS = ((LisaCNN, "forward"), (SignNet, "forward"), (WindowNet, "forward"), (Restorer, "paint"))
+NETWORKS = ((LisaCNN, "forward"), (SignNet, "forward"), (WindowNet, "forward"), (VerifierNet, "forward"))
 
 
 class Stopwatch:
@@ -47,7 +47,7 @@ def timing_passes(*others: tuple[type, str]) -> Iterator[Stopwatch]:
             watch.start()
             result = method(net, images, *arguments)
             watch.stop()
-            for output in vars(result).values() if isinstance(result, Painting) else [result]:
+            for output in vars(result).values() if isinstance(result, Reading) else [result]:
                 if output.requires_grad:
                     output.register_hook(watch.start_backward)
             return result

@@ -73,8 +73,9 @@ def art(rate: float = 0.3, batch: int = 8) -> Turn:
 def ours() -> Turn:
     import stickerproof as sp
     from benchmarks.ours import defended
+    from stickerproof.attacks.goals import Misread
     from stickerproof.attacks.patch import STEPS, Roaming, patch
-    from stickerproof.attacks.request import Request
+    from stickerproof.attacks.request import Problems, Request
     from stickerproof.compute import Dice
     from stickerproof.data.faces import GRID
     from stickerproof.scene.stickers import Scene, as_pixels, observe
@@ -87,7 +88,9 @@ def ours() -> Turn:
 
     def fit(effort: float) -> Tensor:
         threat, source = sp.Threat(1, AREA, "any"), model.classes.index("stop")
-        return patch(Request(model, pasting_on(fitting), whole, source, torch.tensor(targets), threat, effort, dice))
+        goal, rows = Misread(torch.full((len(targets),), source), torch.tensor(targets)), torch.arange(len(fitting))
+        problems = Problems(goal, whole.expand(len(targets), -1, -1), rows.expand(len(targets), -1))
+        return patch(Request(model, pasting_on(fitting), problems, threat, effort, dice))
 
     def turn(number: int, *_: object) -> tuple[float, float]:
         seconds, decals = timed(fit, FIRST_STEPS * 2**number / STEPS)
