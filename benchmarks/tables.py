@@ -44,7 +44,8 @@ def machine() -> Table:
     yield [processor, str(os.cpu_count()), platform.python_version(), *map(version, libraries)]
 
 
-def publish(section: str, table: str) -> None:
+def publish(section: str, table: str, page: Path | None = None) -> None:
     """Replace the table that follows the section's mark."""
-    mark = f"<!-- make bench: {section} -->\n"
-    PAGE.write_text(re.sub(rf"{mark}(\|.*\n)*", lambda _: f"{mark}{table}\n", PAGE.read_text()))
+    mark = f"<!-- {'generated' if page else 'make bench'}: {section} -->\n"
+    page = page or PAGE
+    page.write_text(re.sub(rf"{mark}(\|.*\n)*", lambda _: f"{mark}{table}\n", page.read_text()))

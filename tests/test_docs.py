@@ -60,7 +60,7 @@ def test_the_pages_commands_work(page, cli):
             exec(code, {})
         for line in re.findall(r"^stickerproof (.*)", code, re.MULTILINE):
             run = cli(*shlex.split(line, comments=True))
-            assert run.code == 0 or "under the required" in run.err, f"{line}: {run.err}"
+            assert run.code == 0 or "over the allowed" in run.err, f"{line}: {run.err}"
             assert run.out
 
 

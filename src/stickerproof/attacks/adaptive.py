@@ -1,23 +1,24 @@
 """Adaptive attacks: stickers for one known photo or sign, aimed at a classifier as a whole, defence and all."""
 
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from stickerproof.attacks.goals import UNTARGETED, Forge, Goal, Misread
+from stickerproof.attacks.goals import Forge, Goal, Misread
+from stickerproof.attacks.proposals import Proposer
 from stickerproof.attacks.request import Method, Problems, Request
 from stickerproof.attacks.search import Search, pick
 from stickerproof.compute import Dice, fast_math
 from stickerproof.models.decision import Decision
 
-TURNS = 24
-AIMS = 4  # wrong classes to aim at, the likeliest first, beside one untargeted start
-EXPLORING_ROUNDS = 12
-REPAIRING_ROUNDS = 14
-CLOSE = 1.5  # a margin, in logits, that is near to falling
-TOLERATED = 0.1  # how much worse a kicked layout may be and still be kept
+TURNS = 48
+ROUNDS = 14  # in a turn
+LENDERS = 6  # other photos or signs whose layouts are tried in a turn that borrows
+CLOSEST = 1 / 3  # the share of the problems that most turns are for
+TOLERATED = 0.1  # how much worse a new layout may be and still be kept
 OVERSHOOT = 0.3  # how far past the goal a search goes, since bfloat16 or a weak spot only approximates the answer
 QUERIES = 1000
 QUERIES_A_ROUND = 10
@@ -28,7 +29,9 @@ class Best:
 
     def __init__(self, request: Request) -> None:
         self.problems = request.problems
-        self.exact = Search(request.model.judge, request.scene, request.threat, use_gradient=False)
+        self.exact = Search(
+            request.model.judge, request.scene, Proposer(request.threat, QUERIES_A_ROUND), use_gradient=False
+        )
         self.layouts = self.exact.blank(self.problems)
         self.margins = self.exact.losses(self.layouts, self.problems)
         if request.starts is not None:
@@ -55,8 +58,7 @@ def by_transfer(request: Request) -> Tensor:
 def by_scores(request: Request) -> Tensor:
     """Random search on the answers alone, which a masked gradient cannot mislead: from nothing, then from the best."""
     best = Best(request)
-    search = replace(best.exact, tries=QUERIES_A_ROUND)
-    rounds = QUERIES * request.effort / QUERIES_A_ROUND
+    search, rounds = best.exact, QUERIES * request.effort / QUERIES_A_ROUND
     numbers = best.unsolved
     with fast_math():
         found, _ = _refine(search, search.blank(best.problems[numbers]), best.problems[numbers], rounds, request.dice)
@@ -69,82 +71,83 @@ def by_scores(request: Request) -> Tensor:
 def by_gradient(request: Request) -> Tensor:
     """Iterated local search on each head of the model alone, and then on the goal itself."""
     best = Best(request)
+    # The gradient ranks changes only roughly, so many tries from small pools beat few from large ones.
+    proposer = Proposer(request.threat, tries=8, pool=12, fresh_share=0.25, one_edge_share=0.6)
     for victim, goal, share in _heads(request):
-        search = Search(victim, request.scene, request.threat, use_gradient=True)
-        _iterate(
-            search, replace(request.problems, goal=goal), best, round(TURNS * share * request.effort), request.dice
-        )
+        walk = Walk(Search(victim, request.scene, proposer, use_gradient=True), goal, best, request.dice)
+        for number in range(max(1, round(TURNS * share * request.effort))):
+            walk.take_turn(number)
     return best.layouts
 
 
 def _heads(request: Request) -> Iterator[tuple[Callable[[Tensor], Decision], Goal, float]]:
     """What to follow, towards which goal, and with what share of the turns."""
     model, goal = request.model, request.problems.goal
-    has_trust = model.decide_all(request.scene.images[:1]).trust is not None
-    needs_trust = has_trust and not isinstance(goal, Misread)
-    if (weak_spot := model.weak_spot) and not needs_trust:
+    needs_trust = model.decide_all(request.scene.images[:1]).trust is not None and not isinstance(goal, Misread)
+    if needs_trust and model.differentiable:
+        yield model.judge_core, Forge(goal.sources, goal.targets), 1
+    elif weak_spot := model.weak_spot:
         yield (lambda images: Decision(weak_spot(images))), goal, 1
     if model.differentiable:
-        if needs_trust:
-            yield model.judge_core, Forge(goal.sources, goal.targets), 1
-        yield model.judge, goal, 1 / 4 if weak_spot or needs_trust else 1
+        yield model.judge, goal, 1 / 6 if model.weak_spot or needs_trust else 1
 
 
-@dataclass(frozen=True)
-class Turn:
-    explores: bool  # start afresh, rather than take one sticker off the best layout
-    is_for_all: bool  # rather than only for the problems that are close to falling
+class Walk:
+    """Keeps a current layout for each problem. A turn jumps to a new start, and improves that for some rounds."""
 
+    def __init__(self, search: Search, goal: Goal, best: Best, dice: Dice) -> None:
+        self.search, self.problems, self.best, self.dice = search, replace(best.problems, goal=goal), best, dice
+        self.current = best.layouts.clone()
+        self.lowest = search.losses(self.current, self.problems)
 
-def _schedule(turns: int) -> Iterator[Turn]:
-    """Two turns in eight explore. Problems that are far from falling get the first two, and then every fourth."""
-    for number in range(max(1, turns)):
-        yield Turn(explores=number % 8 < 2, is_for_all=number < 2 or number % 4 == 0)
-
-
-def _iterate(search: Search, problems: Problems, best: Best, turns: int, dice: Dice) -> None:
-    unranked = replace(search, use_gradient=False, tries=QUERIES_A_ROUND)  # finds what the gradient misjudges
-    current, lowest = best.layouts.clone(), torch.full_like(best.margins, torch.inf)
-    for turn in _schedule(turns):
-        numbers = best.unsolved
-        if not len(numbers := numbers[(lowest[numbers] < CLOSE) | turn.is_for_all]):
-            continue
-        some = problems[numbers]
+    def take_turn(self, number: int) -> None:
+        """The first three turns and every fourth are for all problems, and the others for those closest to falling."""
+        jumps = (self._stay, self._aim_afresh, self._borrow, self._kick, self._aim_afresh, self._borrow, self._kick)
+        numbers = self.best.unsolved
+        if number >= 3 and number % 4:
+            numbers = numbers[self.lowest[numbers].argsort()[: math.ceil(CLOSEST * len(numbers))]]
+        if not len(numbers):
+            return
         with fast_math():
-            layouts = _explore(search, some, dice) if turn.explores else _kick(current[numbers], dice)
-            layouts, _ = _refine(search, layouts, some, REPAIRING_ROUNDS, dice)
-            layouts, margins = _refine(unranked, layouts, some, REPAIRING_ROUNDS, dice)
-        best.offer(layouts, numbers)
-        is_kept = margins < lowest[numbers] + TOLERATED
-        current[numbers[is_kept]], lowest[numbers[is_kept]] = layouts[is_kept], margins[is_kept]
+            starts = jumps[number % len(jumps)](numbers)
+            layouts, margins = _refine(self.search, starts, self.problems[numbers], ROUNDS, self.dice)
+        self.best.offer(layouts, numbers)
+        is_kept = margins < self.lowest[numbers] + TOLERATED
+        self.current[numbers[is_kept]], self.lowest[numbers[is_kept]] = layouts[is_kept], margins[is_kept]
 
+    def _stay(self, numbers: Tensor) -> Tensor:
+        return self.current[numbers]
 
-def _kick(layouts: Tensor, dice: Dice) -> Tensor:
-    """Take one sticker off each layout."""
-    slots = torch.arange(layouts.shape[1], device=layouts.device)[:, None]
-    return layouts * (dice.integers(len(slots), len(layouts), 1, 1) != slots)
+    def _kick(self, numbers: Tensor) -> Tensor:
+        """Take one sticker off."""
+        slots = torch.arange(self.current.shape[1], device=numbers.device)[:, None]
+        return self.current[numbers] * (self.dice.integers(len(slots), len(numbers), 1, 1) != slots)
 
+    def _borrow(self, numbers: Tensor) -> Tensor:
+        """What works on one sign tends to work on others of its class, and of its outline: take the best of some."""
+        sources, faces = self.problems.goal.sources, self.problems.faces.flatten(1)
+        same_face = faces.unique(dim=0, return_inverse=True)[1]
+        kinship = (same_face[numbers, None] == same_face) * (1.0 + 4 * (sources[numbers, None] == sources))
+        lent = self.current[self.dice.weighted(kinship.scatter(1, numbers[:, None], 1e-6), LENDERS)]
+        return pick(lent, self.search.losses_of_all(lent, self.problems[numbers]).argmin(1))
 
-def _explore(search: Search, problems: Problems, dice: Dice) -> Tensor:
-    """The most promising of short searches from nothing: one untargeted, and one for each likely class."""
-    with torch.no_grad():
-        distances = problems.goal.distances(search.victim(search.scene.images[problems.rows[:, -1]]))
-    distances = distances.scatter(1, problems.goal.sources[:, None], torch.inf)
-    # Noise lets repeated turns aim at different classes.
-    aims = (dice.normal(*distances.shape) - distances).topk(min(AIMS, distances.shape[1] - 1)).indices
-    targets = torch.cat([torch.full_like(aims[:, :1], UNTARGETED), aims], 1)
-    starts = problems[torch.arange(len(problems), device=aims.device).repeat_interleave(targets.shape[1])]
-    starts = replace(starts, goal=replace(starts.goal, targets=targets.flatten()))
-    layouts = _refine(search, search.blank(starts), starts, EXPLORING_ROUNDS, dice)[0].unflatten(0, targets.shape)
-    return pick(layouts, search.losses_of_all(layouts, problems).argmin(1))
+    def _aim_afresh(self, numbers: Tensor) -> Tensor:
+        """Search from nothing towards one class, more likely a near one."""
+        some, search = self.problems[numbers], self.search
+        with torch.no_grad():
+            distances = some.goal.distances(search.victim(search.scene.images[some.rows[:, -1]]))
+        nearness = distances.scatter(1, some.goal.sources[:, None], torch.inf).argsort(1).argsort(1)
+        odds = (1 / (1.0 + nearness)).scatter(1, some.goal.sources[:, None], 0)
+        aimed = replace(some, goal=replace(some.goal, targets=self.dice.weighted(odds, 1)[:, 0]))
+        return _refine(search, search.blank(aimed), aimed, ROUNDS / 2, self.dice)[0]
 
 
 def _refine(search: Search, layouts: Tensor, problems: Problems, rounds: float, dice: Dice) -> tuple[Tensor, Tensor]:
-    """Improve layouts, and stop on a photo or sign once any of its problems is well won."""
+    """Improve layouts, each until it is well won."""
     layouts = layouts.clone()
     margins = torch.full((len(problems),), torch.inf, device=layouts.device)
     for _ in range(max(1, round(rounds))):
-        live = ~torch.isin(problems.rows[:, 0], problems.rows[margins < -OVERSHOOT, 0])
+        live = margins > -OVERSHOOT
         if not live.any():
             break
         layouts[live], margins[live] = search.improve(layouts[live], problems[live], dice)

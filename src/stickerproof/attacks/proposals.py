@@ -18,7 +18,6 @@ from stickerproof.data.faces import GRID
 from stickerproof.scene.threat import Threat
 
 VALUES, STICKERS = 1, 2  # axes
-FRESH_SHARE = 0.4  # of the tries, those that move a sticker somewhere new; the others nudge its edges
 NUDGED_TOO = 0.2  # the chance that another sticker is nudged in the same try
 SLIDES = 0.3  # the chance that a nudge moves a sticker whole
 MOST_ELONGATED = 8
@@ -28,11 +27,17 @@ GAIN_SIDE = GRID // 2
 
 @dataclass(frozen=True)
 class Proposer:
-    """Makes `tries` variations of a layout. Each is the best of a `pool` of random ones of one kind and stride."""
+    """Makes `tries` variations of a layout. Each is the best of a `pool` of random ones of one kind and stride.
+
+    `fresh_share` of the tries move a sticker somewhere new, and the others nudge its edges: all four or, for
+    `one_edge_share` of them, just one, which suits a layout that is already good.
+    """
 
     threat: Threat
-    tries: int
-    pool: int
+    tries: int = 4
+    pool: int = 48
+    fresh_share: float = 0.4
+    one_edge_share: float = 0
 
     def propose(self, layouts: Tensor, faces: Tensor, dice: Dice, gains: Tensor | None = None) -> Tensor:
         """Vary (problems, stickers, 7) layouts within the threat: (problems, tries, stickers, 7).
@@ -58,14 +63,18 @@ class Proposer:
         one_each, all_each = ((problems, 1, count, self.tries, self.pool) for count in (1, stickers))
         sizes = areas(current)[:, None]
         is_picked = _one_hot(stickers, one_each, dice)
-        is_fresh = (dice.chance(FRESH_SHARE, problems, 1, 1, self.tries, 1) | (sizes == 0)).float()
+        is_fresh = (dice.chance(self.fresh_share, problems, 1, 1, self.tries, 1) | (sizes == 0)).float()
         is_nudged = (1 - is_fresh) * torch.maximum(is_picked, dice.chance(NUDGED_TOO, *all_each))
 
         used_by_others = sizes.sum(STICKERS, keepdim=True) - (sizes * is_picked).sum(STICKERS, keepdim=True)
         room = torch.maximum(budget - used_by_others, budget / stickers).clamp(max=LARGEST_FRESH)
         candidates = current.lerp(self._fresh(faces, room, dice, gains), is_picked * is_fresh)
         boxes = candidates[:, :4]
-        boxes.copy_(_trimmed(within_grid(boxes.addcmul(is_nudged, _nudges(all_each, dice))), budget, dice))
+        nudges = _nudges(all_each, dice)
+        if self.one_edge_share:
+            is_gentle = dice.chance(self.one_edge_share, problems, 1, 1, self.tries, 1)
+            nudges = _one_edge_nudges(all_each, dice).where(is_gentle, nudges)
+        boxes.copy_(_trimmed(within_grid(boxes.addcmul(is_nudged, nudges)), budget, dice))
         return candidates
 
     def _fresh(self, faces: Tensor, room: Tensor, dice: Dice, gains: Tensor | None) -> Tensor:
@@ -96,6 +105,13 @@ def _nudges(shape: tuple[int, ...], dice: Dice) -> Tensor:
     stride = dice.log_uniform(1, 7, problems, 1, 1, tries, 1)
     start, end = (dice.uniform(-1.3, 1.3, 2, problems, 2, stickers, tries, pool) * stride).int().float()
     return torch.cat([start, end.lerp(start, dice.chance(SLIDES, *shape).float())], VALUES)
+
+
+def _one_edge_nudges(shape: tuple[int, ...], dice: Dice) -> Tensor:
+    problems, _, _, tries, _ = shape
+    is_moved = dice.integers(4, *shape) == torch.arange(4, device=dice.device).view(4, 1, 1, 1)
+    stride = dice.log_uniform(1, 6, problems, 1, 1, tries, 1).floor()
+    return is_moved * stride.where(dice.chance(0.5, *shape), -stride)
 
 
 def _trimmed(boxes: Tensor, budget: Tensor, dice: Dice) -> Tensor:

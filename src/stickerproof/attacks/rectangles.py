@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from stickerproof.attacks.proposals import Proposer
 from stickerproof.attacks.request import Problems, Request
 from stickerproof.attacks.search import Search
 from stickerproof.compute import Dice, fast_math
@@ -30,7 +31,7 @@ def rectangles(request: Request) -> Tensor:
 
     Effort under 1/2 stops at quick.
     """
-    search = Search(request.model.judge, request.scene, request.threat, request.model.differentiable)
+    search = Search(request.model.judge, request.scene, Proposer(request.threat), request.model.differentiable)
     judged = _on_some_photos(request.problems, JUDGING_PHOTOS, request.dice)
     patience = 1 if search.use_gradient else 2
     with fast_math():

@@ -12,7 +12,6 @@ from stickerproof.attacks.request import Problems
 from stickerproof.compute import Dice
 from stickerproof.models.decision import Decision
 from stickerproof.scene.stickers import Scene, draw, fit_to
-from stickerproof.scene.threat import Threat
 
 UNRANKED_POOL = 12  # without a gradient, a pool only has to hold one change that keeps to the threat
 
@@ -23,13 +22,11 @@ class Search:
 
     victim: Callable[[Tensor], Decision]
     scene: Scene
-    threat: Threat
+    proposer: Proposer
     use_gradient: bool
-    tries: int = 4
-    pool: int = 48
 
     def blank(self, problems: Problems) -> Tensor:
-        return torch.zeros(len(problems), self.threat.stickers, 7, device=problems.faces.device)
+        return torch.zeros(len(problems), self.proposer.threat.stickers, 7, device=problems.faces.device)
 
     def improve(
         self, layouts: Tensor, problems: Problems, dice: Dice, rivals: Tensor | None = None
@@ -39,7 +36,7 @@ class Search:
         `rivals`, (problems, any, stickers, 7), are tried too.
         """
         losses, gains = self._losses(layouts, problems, self.use_gradient)
-        proposer = Proposer(self.threat, self.tries, self.pool if self.use_gradient else UNRANKED_POOL)
+        proposer = self.proposer if self.use_gradient else replace(self.proposer, pool=UNRANKED_POOL)
         candidates = proposer.propose(layouts, problems.faces, dice, gains)
         if rivals is not None:
             candidates = torch.cat([candidates, rivals], 1)
@@ -57,7 +54,7 @@ class Search:
         return self.losses(candidates.flatten(0, 1), problems[owners]).view(candidates.shape[:2])
 
     def _losses(self, layouts: Tensor, problems: Problems, with_gains: bool) -> tuple[Tensor, Tensor | None]:
-        layouts = layouts[..., :5] if self.threat.colors == "bw" else layouts
+        layouts = layouts[..., :5] if self.proposer.threat.colors == "bw" else layouts
         photos = problems.rows.shape[1]
         losses = layouts.new_zeros(len(problems))
         gains = layouts.new_zeros(len(problems), layouts.shape[2] - 3, GAIN_SIDE, GAIN_SIDE) if with_gains else None

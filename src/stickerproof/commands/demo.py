@@ -1,39 +1,51 @@
 """`demo`: an audit that needs no download."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from stickerproof.commands.audit import BANK, REPORT, RESTORER, RESULTS, PreparedAudit
+from stickerproof.commands.scan import scan
 from stickerproof.compute import Dice
 from stickerproof.data.datasets import Dataset
-from stickerproof.data.photos import Photos
+from stickerproof.data.faces import GRID
 from stickerproof.data.tensors import to_png
-from stickerproof.evaluation.results import Audit
+from stickerproof.evaluation.results import Audit, PairResult
 from stickerproof.files import PathLike, write
+from stickerproof.models.classifier import Classifier
+from stickerproof.models.verifier_net import SIDE
 from stickerproof.outputs import output_run
-from stickerproof.scene.artwork import Signs, us_signs
-from stickerproof.scene.camera import Camera, render
+from stickerproof.progress import tell
+from stickerproof.scanning.drive import render_drive
+from stickerproof.scene.artwork import us_signs
+from stickerproof.scene.camera import render_approaches
+from stickerproof.scene.stickers import draw
 from stickerproof.settings.audit import AuditSettings
 from stickerproof.store.defenses import open_defense
 from stickerproof.store.models import BUNDLED, load
 
 SIGNS_A_CLASS = 3  # to test on; there are twice as many to fit attacks on
 APPROACH = (24, 34, 48, 70)  # a sign's width in each frame, in pixels
+DRIVE = {"speedLimit35": False, "stop": True, "yield": False, "signalAhead": True}  # whether each has stickers
 SETTINGS = AuditSettings(pairs=32, photos_per_pair=3, adaptive=1, adaptive_photos=16, effort=0.25)
 
 
 def demo(output: PathLike = "stickerproof-demo", *, seed: int = 0, device: str = "cpu") -> Audit:
     """Audit the bundled classifier, with its bundled restorer, on rendered drives up to the built-in signs.
 
-    The folder also gets those renders as `photos/`, and the restorer, to try the other commands on.
+    The folder also gets a scanned `drive/`, and the renders and the restorer to try the other commands on.
     """
-    with output_run(output, "demo", (REPORT, RESULTS, RESTORER, BANK, "photos")) as run:
+    with output_run(output, "demo", (REPORT, RESULTS, RESTORER, BANK, "photos", "drive")) as run:
         assert run
         model = load("bundled", device=device)
         dice = Dice(seed, model.device).fork("demo")
         signs = us_signs(128).to(dice.device)
-        train, test = (_approaches(signs, model.classes, count, dice) for count in (2 * SIGNS_A_CLASS, SIGNS_A_CLASS))
+        train, test = (
+            render_approaches(signs, model.classes, count, SIDE, APPROACH, dice)
+            for count in (2 * SIGNS_A_CLASS, SIGNS_A_CLASS)
+        )
         for row, (image, label, sign) in enumerate(zip(test.images, test.labels, test.tracks, strict=True)):
             name = f"sign{sign}_frame{row % len(APPROACH)}.png"
             write(run.folder / "photos" / model.classes[label] / name, to_png(image))
@@ -43,16 +55,24 @@ def demo(output: PathLike = "stickerproof-demo", *, seed: int = 0, device: str =
             train, test, "renders of the 16 built-in signs", "All photos were rendered by the simulated camera."
         )
         settings = replace(SETTINGS, defenses=["oracle-reconst", "reconst-seq-rank3", restorer], seed=seed)
-        return PreparedAudit(model, data, settings).run(run)
+        result = PreparedAudit(model, data, settings).run(run)
+        _drive(model, result, run.folder / "drive", BUNDLED / RESTORER)
+    return result
 
 
-def _approaches(signs: Signs, classes: list[str], each: int, dice: Dice) -> Photos:
-    """Tracks that near their sign. The same dice give every frame of a track the same light and surroundings."""
-    count, same = each * len(signs.names), int(dice.integers(2**31))
-    frames = [
-        render(signs, classes, count, 48, Camera(yaw=(-35, 35), pixels=(width, width)), dice.fork(same))
-        for width in APPROACH
-    ]
-    pixels = torch.stack([frame.pixels for frame in frames], 1).flatten(0, 1)
-    labels, tracks = (values.repeat_interleave(len(APPROACH)) for values in (frames[0].labels, frames[0].tracks))
-    return Photos(pixels, labels, tracks, classes)
+def _drive(model: Classifier, audit: Audit, folder: Path, restorer: Path) -> None:
+    """Scan a drive on which some signs carry the stickers that the audit found against the bare model."""
+    decals = {}
+    for place, (name, is_attacked) in enumerate(DRIVE.items()):
+        pairs = [pair for pair in audit.pairs if pair.source == name and pair.stickers]
+        if is_attacked and pairs:
+            decals[place] = _decal(max(pairs, key=lambda pair: pair.u_asr.value or 0))
+    drive = render_drive(list(DRIVE), decals, seed=audit.seed)
+    for sign in scan(model, drive.frames, folder, detector=drive.detect, fps=drive.fps, defense=restorer):
+        tell(f"On the drive: {sign.label}, {'trusted' if sign.trusted else 'not trusted'}.")
+
+
+def _decal(pair: PairResult) -> Tensor:
+    edges = ("top", "left", "bottom", "right")
+    layout = [[*(GRID * sticker[edge] for edge in edges), *sticker["color"]] for sticker in pair.stickers or ()]
+    return draw(torch.tensor([layout]))[0]

@@ -1,6 +1,7 @@
 """The one simulated camera: batched, and differentiable in the signs that it photographs."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -146,3 +147,14 @@ def render(signs: Signs, classes: list[str], count: int, side: int, camera: Came
         pixels = [to_bytes(camera.photograph(signs, chunk, side, dice)) for chunk in order.split(step)]
     labels = torch.tensor([classes.index(name) for name in signs.names], device=dice.device)
     return Photos(torch.cat(pixels), labels[order], torch.arange(count, device=dice.device), classes)
+
+
+def render_approaches(
+    signs: Signs, classes: list[str], each: int, side: int, widths: Sequence[int], dice: Dice
+) -> Photos:
+    """`each` tracks for every sign, with a frame at each of `widths` on the sensor, in one pose and one light."""
+    same, count = int(dice.integers(2**31)), each * len(signs.names)
+    cameras = (Camera(yaw=(-35, 35), pixels=(width, width)) for width in widths)
+    frames = [render(signs, classes, count, side, camera, dice.fork(same)) for camera in cameras]
+    labels, tracks = (values.repeat_interleave(len(widths)) for values in (frames[0].labels, frames[0].tracks))
+    return Photos(torch.stack([frame.pixels for frame in frames], 1).flatten(0, 1), labels, tracks, classes)

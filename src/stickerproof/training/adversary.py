@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from stickerproof.attacks.goals import Goal
+from stickerproof.attacks.proposals import Proposer
 from stickerproof.attacks.request import Problems
 from stickerproof.attacks.search import Search
 from stickerproof.compute import Dice
@@ -69,7 +70,7 @@ class Adversary(nn.Module):
         scene = _conditions(batch, self.faces[batch.labels[:touched]], is_faithful, dice)
         decals, first = [], 0
         if victim:
-            search = Search(victim, scene, self.threat, use_gradient=True, tries=TRIES, pool=32)
+            search = Search(victim, scene, Proposer(self.threat, TRIES, pool=32), use_gradient=True)
             for aim, memory in zip(self.aims, self.layouts, strict=True):
                 rows = torch.arange(first, first := first + aim.photos, device=dice.device)
                 decals.append(draw(self._worst(search, aim, memory, batch, rows, dice), scene.size))
