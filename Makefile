@@ -17,12 +17,13 @@ $(VENV)/installed: pyproject.toml requirements.lock
 demo: install
 	$(BIN)/stickerproof demo
 
+# Small tensors keep two workers busier than two threads.
 test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest $(TESTS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 $(TESTS)
 
 # Each "name>=version" in pyproject.toml becomes name==version, so a bound that cannot be installed fails too.
 $(LOWEST)/installed: pyproject.toml
@@ -32,7 +33,7 @@ $(LOWEST)/installed: pyproject.toml
 	touch $@
 
 test-lowest: $(LOWEST)/installed
-	$(LOWEST)/bin/python -m pytest $(TESTS)
+	OMP_NUM_THREADS=1 $(LOWEST)/bin/python -m pytest -n 2 $(TESTS)
 
 # The peers need torchvision, which does not import beside every build of PyTorch.
 .venv-peers/installed: benchmarks/peers.txt

@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import features, goals, jobs, tables
+from benchmarks import features, goals, jobs, memory, tables, video
 from benchmarks.contest import commands
 from benchmarks.inputs import CLASSES, WORK
 
@@ -15,6 +15,8 @@ SECTIONS = {
     "deployment": goals.deployment,
     "attacks": goals.attacks,
     "limits": goals.limits,
+    "memory": memory.audits,
+    "video": video.speed,
     "api": features.api,
     "cli": features.cli,
 }

@@ -110,3 +110,21 @@ def suspicious(base, *arguments):
 @pytest.mark.parametrize("defense", [suspicious(sp.Defended), suspicious(sp.Preprocessed, torch.clone)])
 def test_a_custom_defences_tamper_score_is_shown(defense, model, folder):
     assert {answer.tamper for answer in sp.classify(model, folder / "stop", defense=defense)} == {0.75}
+
+
+@pytest.mark.parametrize("name", ["median3", "jpeg90", "patchcleanser", "nol-reconst-par6-sf", None])
+def test_an_empty_batch_gets_an_empty_decision(name, model, restorer):
+    defended, none = sp.defend(model, name or restorer), torch.zeros(0, 3, 20, 20)
+    assert defended(none).shape == defended.decide(none, torch.zeros(0, dtype=torch.long)).scores.shape == (0, 16)
+    assert (defended.decide(none).trusted is None) == bool(name)
+
+
+@pytest.mark.parametrize("field", ["scores", "trust", "tamper"])
+def test_nan_from_a_users_own_subclass_is_an_error(field, model):
+    class Unsteady(sp.Defended):
+        def judge(self, images):
+            fields = {"scores": self.model(images), "trust": self.model(images), "tamper": images[:, 0, 0, 0]}
+            return sp.Decision(**fields | {field: fields[field] * (1 if images.any() else torch.nan)})
+
+    with pytest.raises(sp.StickerproofError, match="Unsteady: gave NaN"):
+        sp.defend(model, Unsteady).decide(torch.zeros(1, 3, 32, 32))

@@ -75,9 +75,9 @@ class PreparedAudit:
             for defense in self.defenses
             if self.bank or not defense.needs_bank
         ]
-        margin = next((one for one in (settings.margin, *margins) if one is not None), None)
+        fitted = next((margin for margin in margins if margin is not None), None)
         faces_of(model.classes, settings.face)
-        self.data = open_data(data, model, settings.known_only, margin)
+        self.data = open_data(data, model, settings.known_only, settings.margin, fitted)
         self.own = OwnPhotos(self._attacked_photos(), self._strangers())
         check_accuracy(model, self.data.test)
 

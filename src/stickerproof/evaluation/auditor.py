@@ -110,7 +110,7 @@ class Auditor:
             silent_strips = self._attack_whole([(bare, self.differentiable), *victims], stickers)
         if settings.effort < 1:
             self.caveats.append(
-                f"The attacks had {settings.effort:.0%} of their usual effort, which flatters defences."
+                f"The attacks had {100 * settings.effort:g}% of their usual effort, which flatters defences."
             )
 
         shown = trials[trials.fooled] if trials.fooled.any() else trials

@@ -52,8 +52,10 @@ def compare(before: dict[str, Any], audit: Audit) -> Changes:
         before["threat"] != asdict(audit.threat)
     )
     rows = list(_changes(before, as_json("audit", audit)))
+    clear = sum(row.is_clear for row in rows)
     return Changes(
-        f"{summary} Figures that changed by more than their intervals: {sum(row.is_clear for row in rows)}.", rows
+        f"{summary} {clear} of these {len(rows)} figures changed by more than their intervals.",
+        rows,
     )
 
 

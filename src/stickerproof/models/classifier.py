@@ -13,7 +13,7 @@ from stickerproof.data.tensors import resize
 from stickerproof.errors import StickerproofError
 from stickerproof.models.decision import Decision
 from stickerproof.models.guarantee import Guarantee
-from stickerproof.models.modules import probe_images
+from stickerproof.models.modules import checked, probe_images
 
 
 @dataclass(frozen=True)
@@ -78,11 +78,18 @@ class Classifier(nn.Module):
         return Explanation(images, torch.zeros_like(images[:, :1]))
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.scores(self.prepare(images)).to(images.device)
+        if self._are_none(images):
+            return self.decide(images).scores
+        return checked(self.scores(self.prepare(images)), images, type(self).__name__).to(images.device)
 
     def decide(self, images: Tensor, tracks: Tensor | None = None) -> Decision:
         """Decide for each image or, given (batch,) integer `tracks`, for each track in order of first appearance."""
-        decision = self.judge(self.prepare(images))
+        if self._are_none(images):  # few defences can take an empty batch, but one blank image shows the fields
+            decision = self.judge(self.prepare(images.new_zeros(1, 3, *self.size))).map(lambda values: values[:0])
+        else:
+            decision = self.judge(self.prepare(images))
+        sound = {name: checked(values, images, type(self).__name__) for name, values in decision.tensors().items()}
+        decision = replace(decision, **sound)  # type: ignore[arg-type]
         if decision.scores.device != images.device:
             decision = decision.map(lambda values: values.to(images.device))
         return decision if tracks is None else decision.by_track(tracks)
@@ -102,6 +109,9 @@ class Classifier(nn.Module):
         """Whether `guarantee` holds for each image's answer, boolean (batch,). Without one, none does."""
         certified = self.decide_all(images).certified
         return images.new_zeros(len(images), dtype=torch.bool) if certified is None else certified
+
+    def _are_none(self, images: Tensor) -> bool:
+        return not torch.compiler.is_exporting() and images.shape[:2] == (0, 3)
 
     def prepare(self, images: Tensor) -> Tensor:
         """Bring images to this classifier's device and size."""

@@ -1,5 +1,7 @@
 """Set a verifier's thresholds, and how far it defers to the user's model, on tracks that training never saw."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -21,7 +23,7 @@ DEFERENCES = (0.25, 0.5, 1.0, 2.0, 4.0)
 
 
 def set_thresholds(verifier: Verifier, clean: Photos, untrusted: float, dice: Dice) -> Thresholds:
-    """Thresholds that leave at most the share `untrusted` of new clean signs untrusted, on average."""
+    """Thresholds that leave at most the share `untrusted` of new clean signs untrusted, as a rule."""
     verifier.thresholds = Thresholds()
     as_taken = verifier.decide_all(clean.pixels)
     badly_boxed = verifier.decide_all(_under("each edge off by up to 15%", clean, dice))
@@ -43,8 +45,9 @@ def _label_trust(decision: Decision) -> Tensor:
 
 
 def _low_quantile(values: Tensor, share: float, tracks: int) -> float:
-    """A quantile of few tracks lets more new ones fall below it than it says. This takes that excess off."""
-    return float(values.quantile(max(0, share - 0.5 / (tracks + 1)), interpolation="lower")) - 1e-3
+    """A quantile of few tracks is rough. This one is low enough to keep to `share` about three times in four."""
+    level = share - 0.67 * math.sqrt(share * max(0, 1 - share) / tracks)
+    return float(values.quantile(min(max(0, level), 1), interpolation="lower")) - 1e-3
 
 
 def _samples_of_signs(photos: Photos, dice: Dice) -> Tensor:
