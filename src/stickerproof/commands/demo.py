@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from stickerproof.commands.audit import BANK, REPORT, RESTORER, RESULTS, PreparedAudit
+from stickerproof.commands.audit import REPORT, RESTORER, RESULTS, PreparedAudit
 from stickerproof.commands.scan import scan
 from stickerproof.compute import Dice
 from stickerproof.data.datasets import Dataset
@@ -37,7 +37,7 @@ def demo(output: PathLike = "stickerproof-demo", *, seed: int = 0, device: str =
 
     The folder also gets a scanned `drive/`, and the renders and the restorer to try the other commands on.
     """
-    with output_run(output, "demo", (REPORT, RESULTS, RESTORER, BANK, "photos", "drive")) as run:
+    with output_run(output, "demo", (REPORT, RESULTS, RESTORER, "photos", "drive")) as run:
         assert run
         model = load("bundled", device=device)
         dice = Dice(seed, model.device).fork("demo")
@@ -54,7 +54,7 @@ def demo(output: PathLike = "stickerproof-demo", *, seed: int = 0, device: str =
         data = Dataset(
             train, test, "renders of the 16 built-in signs", "All photos were rendered by the simulated camera."
         )
-        settings = replace(SETTINGS, defenses=["oracle-reconst", "reconst-seq-rank3", restorer], seed=seed)
+        settings = replace(SETTINGS, defenses=["oracle-reconst", "median7", restorer], seed=seed)
         result = PreparedAudit(model, data, settings).run(run)
         _drive(model, result, run.folder / "drive", BUNDLED / RESTORER)
     return result
