@@ -1,4 +1,4 @@
-"""Draw docs/picture.png: two moments of the demo's rendered drive."""
+"""Draw docs/drive.jpg: two moments of the demo's rendered drive."""
 
 import tempfile
 from pathlib import Path
@@ -19,7 +19,7 @@ def main() -> None:
             frames = [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
     first, second = (frames[moment] for moment in MOMENTS)
     picture = np.hstack([first, np.full((len(first), 8, 3), 255, np.uint8), second])
-    Image.fromarray(picture).quantize(dither=Image.Dither.NONE).save(Path(__file__).parent.parent / "docs/picture.png")
+    Image.fromarray(picture).save(Path(__file__).parent.parent / "docs/drive.jpg", quality=90, subsampling=0)
 
 
 if __name__ == "__main__":

@@ -130,11 +130,12 @@ def test_any_change_changes_the_fingerprint(model, photos):
     assert len({fingerprint(thing) for thing in things}) == len(things)
 
 
-def test_a_damaged_job_is_done_again(tmp_path):
+@pytest.mark.parametrize("ending", [b"", b"\x07" * 8])
+def test_a_damaged_job_is_done_again(ending, tmp_path):
     job = partial(stamped, torch.tensor(1))
     Jobs(tmp_path).run("", [job], "cpu")
     (file,) = tmp_path.iterdir()
-    file.write_bytes(file.read_bytes()[:-5])
+    file.write_bytes(file.read_bytes()[:-8] + ending)
     assert Jobs(tmp_path).run("", [job], "cpu")[0]["value"] == 1
 
 

@@ -9,6 +9,7 @@ from stickerproof.jobs.fingerprint import fingerprint
 from stickerproof.models.architectures import SignNet
 from stickerproof.progress import showing
 from stickerproof.training import loop
+from stickerproof.training.classifiers import train_plain
 from stickerproof.training.loop import Budget
 from stickerproof.training.optimizer import orthogonalize
 from stickerproof.training.surrogate import with_gradient
@@ -92,3 +93,12 @@ def test_a_surrogate_keeps_the_scores_and_points_the_right_way(real, lisa_cnn, l
 def test_orthogonalising_evens_out_the_singular_values(shape):
     values = torch.linalg.svdvals(orthogonalize(Dice().normal(*shape) * torch.linspace(1, 9, shape[1]))[0])
     assert 0.6 < values.min() < values.max() < 1.3
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-99], lambda data: data[:999] + b"?" * 999 + data[1998:]])
+def test_a_damaged_checkpoint_means_training_afresh(damage, photos, tmp_path):
+    budget = Budget(0.001, checkpoints=tmp_path)
+    first = train_plain(photos, budget, Dice(), with_renders=False)
+    (checkpoint,) = tmp_path.iterdir()
+    checkpoint.write_bytes(damage(checkpoint.read_bytes()))
+    assert train_plain(photos, budget, Dice(), with_renders=False)(photos.images).equal(first(photos.images))

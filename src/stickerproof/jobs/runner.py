@@ -42,17 +42,21 @@ class Jobs:
         for index, outcome in track(finished, description, len(waiting)):
             outcomes[index] = outcome
             if file := files[index]:
-                write(
-                    file,
-                    safetensors.torch.save({name: value.cpu().contiguous().clone() for name, value in outcome.items()}),
-                )
+                _write(file, outcome)
         return [{name: value.to(device) for name, value in outcomes[index].items()} for index in range(len(jobs))]
+
+
+def _write(file: Path, outcome: Outcome) -> None:
+    tensors = {name: value.cpu().contiguous().clone() for name, value in outcome.items()}
+    write(file, safetensors.torch.save(tensors, {"digest": fingerprint(sorted(tensors.items()))}))
 
 
 def _read(file: Path) -> Outcome | None:
     """A job whose file is missing or damaged is done again."""
     try:
-        return safetensors.torch.load(file.read_bytes())
+        with safetensors.safe_open(file, "pt") as opened:
+            tensors = {name: opened.get_tensor(name).clone() for name in opened.offset_keys()}
+            return tensors if opened.metadata() == {"digest": fingerprint(sorted(tensors.items()))} else None
     except (OSError, safetensors.SafetensorError):
         return None
 

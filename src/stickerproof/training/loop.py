@@ -3,6 +3,7 @@
 import io
 import itertools
 import time
+import zipfile
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -112,6 +113,14 @@ def _save(path: Path, parts: list[Any], step: int, seconds: float) -> None:
 
 
 def _resume(path: Path, parts: list[Any]) -> tuple[int, float]:
+    """The step to go on from, and the seconds spent before it. A damaged checkpoint means starting afresh."""
+    try:
+        with zipfile.ZipFile(path) as archive:  # torch.load does not check the archive's checksums
+            is_sound = archive.testzip() is None
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
+        is_sound = False
+    if not is_sound:
+        return 0, 0.0
     with errors_about(path, "cannot resume; delete it to start afresh"):
         saved = torch.load(path, map_location="cpu", weights_only=True)
         for part, state in zip(parts, saved["states"], strict=True):
