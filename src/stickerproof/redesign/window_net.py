@@ -40,8 +40,10 @@ class WindowNet(nn.Module):
         # Steps between neighbours saturate, so that neither a legend's edge nor a sticker drowns out the faint pattern.
         steps = torch.cat([both[..., 1:, :-1] - corner, both[..., :-1, 1:] - corner], 1)
         features = torch.cat([(steps / FAINT).tanh(), (3 * tint[..., :-1, :-1]).tanh()], 1)
-        rows, columns = (self.side if margin else 1 for margin in self.margins)
-        places = F.interpolate(self.places, (rows, columns), mode="bilinear")
+        # Bilinear, but as two products: older exporters take minutes to fold a resize of all the channels.
+        knots = torch.eye(self.places.shape[2], device=images.device)[None]
+        down, across = (F.interpolate(knots, self.side if margin else 1, mode="linear")[0] for margin in self.margins)
+        places = down.T @ self.places @ across
         with precision(images.device):
             seen = F.conv2d(channels_last(features), self.filters.weight, stride=stride)
             logits: Tensor = self.head(
