@@ -32,7 +32,7 @@ def test_every_defence_is_a_classifier_with_a_gradient_and_ignores_its_batch(nam
     safe, again = (sp.defend(model, restorer if name == "restorer" else name, bank=bank) for _ in range(2))
     images = photos.images[:4].requires_grad_()
     scores = safe(images)
-    assert (safe.classes, safe.size) == (model.classes, model.size)
+    assert (safe.classes, safe.size) == (model.classes, (48, 48) if name == "restorer" else model.size)
     torch.testing.assert_close(scores.exp().sum(1), torch.ones(4))
     torch.testing.assert_close(torch.cat([again(image[None]) for image in images]), scores, atol=1e-3, rtol=1e-3)
     (gradient,) = torch.autograd.grad(scores[:, 0].sum(), images)

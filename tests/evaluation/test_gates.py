@@ -12,6 +12,7 @@ import stickerproof as sp
 from stickerproof.evaluation.rates import rate
 from stickerproof.evaluation.verdict import Circumstances, conclude
 from stickerproof.files import write
+from stickerproof.store.models import BUNDLED
 
 QUICK = {"effort": 0.02, "pairs": 2, "adaptive_photos": 4}
 VERSION_1 = Path(__file__).parent.parent / "store/version1/results.json"
@@ -22,9 +23,9 @@ def always_wrong(model):
 
 
 @pytest.fixture(scope="module")
-def audited(model, folder, restorer, tmp_path_factory):
+def audited(folder, restorer, tmp_path_factory):
     output = tmp_path_factory.mktemp("audit")
-    return sp.audit(model, folder, output, defenses=[restorer], **QUICK), output
+    return sp.audit(BUNDLED / "classifier.safetensors", folder, output, defenses=[restorer], **QUICK), output
 
 
 def share(value):
@@ -46,12 +47,12 @@ def test_the_verdict_weighs_silent_errors_against_their_cost(silent, untrusted, 
     assert verdict.advice.split(". ")[-1].startswith("Next: ")
 
 
-def test_the_verdict_admits_a_partial_audit_and_the_results_say_what_they_are_of(audited, model):
+def test_the_verdict_admits_a_partial_audit_and_the_results_say_what_they_are_of(audited):
     result, output = audited
     assert "2% of their usual effort" in result.verdict.advice
     assert "covered only 2 of the 4 classes" in result.verdict.advice
     stored = json.loads((output / "results.json").read_text())["provenance"]
-    assert stored["model_digest"] == hashlib.sha256(Path(model.file).read_bytes()).hexdigest()
+    assert stored["model_digest"] == hashlib.sha256((BUNDLED / "classifier.safetensors").read_bytes()).hexdigest()
     assert (stored["stickerproof"], len(stored["data_digest"])) == (sp.__version__, 64)
 
 
@@ -68,7 +69,8 @@ def test_gates_judge_the_named_defence_even_when_it_is_not_recommended(model, fo
 
 
 def test_a_baseline_shows_what_changed(audited, model, folder, tmp_path):
-    worse = sp.defend(model, lambda model: lambda images: model(images.flip(2, 3) * 0.5 + images * 0.5))
+    worse = sp.load("bundled")
+    worse.net.head[1].bias[model.classes.index("stop")] -= 1000
     changes = sp.audit(worse, folder, tmp_path, defenses=[], baseline=audited[1] / "results.json", **QUICK).changes
     assert "another model and the same photos" in changes.summary
     clean = changes.rows[0]

@@ -85,7 +85,10 @@ def test_bundled_weights_stay_small():
 def test_an_exported_restorer_gives_the_same_labels_on_real_photos(model, restorer, lisa, tmp_path):
     exported = sp.load(sp.export(model, tmp_path / "safe.onnx", defense=restorer))
     assert exported.classes == model.classes
-    assert exported.predict(lisa.test.images).equal(sp.defend(model, restorer).predict(lisa.test.images))
+    photos = lisa.test.at(exported.size).pixels
+    given, wanted = exported.decide_all(photos), sp.defend(model, restorer).decide_all(photos)
+    assert given.labels.equal(wanted.labels)
+    assert given.trusted.equal(wanted.trusted)
     assert b"site-packages" not in (tmp_path / "safe.onnx").read_bytes()
 
 

@@ -36,7 +36,6 @@ def read_deep_colour(path: PathLike) -> Image.Image:
     """Read 16-bit or floating-point colour, of which Pillow keeps only the top byte, or nothing."""
     import cv2  # slow to import
 
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # type: ignore[attr-defined, unused-ignore]
     values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     if values is None:
         raise StickerproofError(f"{path}: is not an image, or is damaged")

@@ -37,7 +37,7 @@ def box_in_file(box: Size, size: Size, file_size: Size) -> Size:
 def spans(length: int, extent: int, stride: int, device: torch.device) -> Tensor:
     """Intervals such that any run of `extent` positions lies within one, as boolean (intervals, length)."""
     width = min(extent + stride - 1, length)
-    starts = torch.arange(0, length - width + stride, stride, device=device).clamp(max=length - width)
+    starts = torch.tensor([*range(0, length - width, stride), length - width], device=device)
     offsets = torch.arange(length, device=device) - starts[:, None]
     return (offsets >= 0) & (offsets < width)
 

@@ -62,9 +62,11 @@ def read_video(path: Path) -> Iterator[Frame]:
     count, time, origin = 0, 0.0, None
     with _opened(path) as (container, stream):
         step = 1 / float(stream.guessed_rate or USUAL_FPS)
+        tick = float(stream.time_base or step)
         try:
             for picture in _decoded(container, stream):
-                stamp = time + step + (origin or 0) if picture.pts is None else picture.time
+                # By the stream's clock: the last frames before damage can lack their own.
+                stamp = time + step + (origin or 0) if picture.pts is None else picture.pts * tick
                 if origin is None or stamp - origin <= time:  # clips that were joined start their clocks again
                     origin = stamp - (time + step if count else 0)
                 time = stamp - origin
