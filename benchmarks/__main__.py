@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import features, goals, jobs, memory, tables, video
+from benchmarks import features, goals, jobs, memory, tables
 from benchmarks.contest import commands
 from benchmarks.inputs import CLASSES, WORK
 
@@ -16,7 +16,6 @@ SECTIONS = {
     "attacks": goals.attacks,
     "limits": goals.limits,
     "memory": memory.audits,
-    "video": video.speed,
     "api": features.api,
     "cli": features.cli,
 }
