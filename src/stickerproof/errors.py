@@ -26,5 +26,6 @@ def errors_about(culprit: object, doing: str) -> Iterator[None]:
     except StickerproofError:
         raise
     except Exception as error:
-        cause = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
+        strerror = getattr(error, "strerror", None)  # some subclasses of OSError keep other things there
+        cause = strerror if isinstance(strerror, str) else " ".join(str(error).split()) or type(error).__name__
         raise StickerproofError(f"{culprit}: {doing}: {cause[:300]}") from error
