@@ -3,17 +3,19 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
 import stickerproof as sp
 from stickerproof.files import RUN_MARKER, write
-from stickerproof.outputs import output_run
+from stickerproof.outputs import LOCK, checkpoints_beside, output_run
 from stickerproof.scene.artwork import US_SIGNS
 
 
 def contents(folder):
-    files = (file for file in folder.rglob("*") if file.is_file() and file.name != RUN_MARKER)
+    files = (file for file in folder.rglob("*") if file.is_file() and file.name not in (RUN_MARKER, LOCK))
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
 
@@ -38,6 +40,32 @@ def test_a_failed_run_leaves_the_earlier_one_whole(tmp_path):
     with pytest.raises(OSError, match="No space"):
         run(tmp_path, {"results": "2"}, failure=OSError(28, "No space left on device"))
     assert contents(tmp_path) == {"report": b"1", "results": b"1"}
+
+
+def test_a_second_run_is_refused_until_the_first_is_dead(tmp_path):
+    script = f"""
+from stickerproof.outputs import output_run
+with output_run({str(tmp_path)!r}, "attack", ["report"]) as run:
+    (run.folder / "report").write_text("1")
+    (run.work / "job").write_text("done")
+    input("started\\n")
+"""
+    with subprocess.Popen([sys.executable, "-uc", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as first:
+        first.stdout.readline()
+        with pytest.raises(sp.UsageError, match="another run is writing there"):
+            run(tmp_path, {"report": "2"})
+        assert contents(tmp_path) == {".work/staging/report": b"1", ".work/job": b"done"}
+        first.kill()
+        first.wait()
+    run(tmp_path, {"report": "2"})
+    assert contents(tmp_path) == {"report": b"2", ".work/job": b"done"}
+
+
+def test_two_trainings_never_share_checkpoints(cli, folder, tmp_path):
+    with checkpoints_beside(tmp_path / "model.safetensors"):
+        refused = cli("train", folder, "-o", tmp_path / "model.safetensors", "--effort", "0.002")
+    assert (refused.code, "another run is writing there" in refused.err) == (2, True)
+    assert not any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("theirs", ["report", "photos/stop/mine.png"])

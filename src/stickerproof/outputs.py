@@ -10,12 +10,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from stickerproof.errors import StickerproofError, UsageError, errors_about
 from stickerproof.files import RUN_MARKER, PathLike, write_json
 from stickerproof.unlisted_runs import unlisted_files
 
 MANIFEST_VERSION = 1
 WORK = ".work"
+LOCK = "lock"
 
 
 @dataclass(frozen=True)
@@ -109,17 +112,18 @@ def output_run(
     for given in run.inputs.intersection([run.output.resolve(), *run.output.resolve().parents]):
         raise UsageError(f"{output}: is among the inputs in {given}; choose an output folder outside it")
     run.claim(names)
-    with errors_about(output, "cannot make the output folder"):
-        shutil.rmtree(run.folder, ignore_errors=True)
-        run.folder.mkdir(parents=True)
-    if not (run.output / RUN_MARKER).exists():
-        run._record(set(run._own_files().items()))
-    try:
-        yield run
-        with errors_about(output, "cannot write"):
-            run.publish()
-    finally:
-        shutil.rmtree(run.folder, ignore_errors=True)
+    with _alone_in(run.work, run.output):
+        with errors_about(output, "cannot make the output folder"):
+            shutil.rmtree(run.folder, ignore_errors=True)
+            run.folder.mkdir()
+        if not (run.output / RUN_MARKER).exists():
+            run._record(set(run._own_files().items()))
+        try:
+            yield run
+            with errors_about(output, "cannot write"):
+                run.publish()
+        finally:
+            shutil.rmtree(run.folder, ignore_errors=True)
 
 
 def output_file(path: PathLike, suffix: str, is_own: Callable[[Path], bool], inputs: Iterable[object] = ()) -> Path:
@@ -142,10 +146,26 @@ def output_file(path: PathLike, suffix: str, is_own: Callable[[Path], bool], inp
 @contextmanager
 def checkpoints_beside(output: Path | None) -> Iterator[Path | None]:
     """A folder that outlives a killed training, and not a finished one."""
-    folder = output and output.with_name(f".{output.name}{WORK}")
-    yield folder
-    if folder:
-        shutil.rmtree(folder, ignore_errors=True)
+    if not output:
+        yield None
+        return
+    folder = output.with_name(f".{output.name}{WORK}")
+    with _alone_in(folder, output):
+        yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _alone_in(work: Path, output: Path) -> Iterator[None]:
+    """Keep other runs out of a work folder. The system frees the lock of a process that dies."""
+    with errors_about(output, "cannot make the output folder"):
+        work.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(work / LOCK).acquire(timeout=0)
+        except Timeout:
+            raise UsageError(f"{output}: another run is writing there; wait for it, or choose another output") from None
+    with held:
+        yield
 
 
 def _manifest(folder: Path) -> tuple[str | None, set[tuple[str, str]]]:
