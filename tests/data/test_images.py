@@ -5,7 +5,7 @@ import torch
 from PIL import Image
 
 from stickerproof import StickerproofError
-from stickerproof.data import images
+from stickerproof.data import depth, images
 from stickerproof.data.crops import Crop
 from stickerproof.data.images import find_images
 from stickerproof.data.readers import read_crop
@@ -98,16 +98,54 @@ def test_bytes_survive_the_round_trip():
     assert (to_pixels(from_pixels(pixels)) == pixels).all()
 
 
-@pytest.mark.parametrize("is_colour", [False, True])
+def save_deep(picture, path, white, kind="u2"):
+    levels = (np.asarray(picture) * (white / 255)).astype(kind)
+    order = [2, 1, 0, 3][: len(picture.mode)]
+    cv2.imwrite(path, levels[..., order] if levels.ndim == 3 else levels, [cv2.IMWRITE_TIFF_COMPRESSION, 1])
+
+
+def is_read_as(path, picture):
+    return np.abs(read_pixels(path, (64, 96))[0] - np.asarray(picture.convert("RGB"), int)).max() <= 1
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+@pytest.mark.parametrize("suffix", ["png", "tiff", "pnm"])
+def test_deep_images_keep_their_brightness_though_no_highlight_is_clipped(suffix, mode, picture, tmp_path):
+    clean = picture.convert(mode).point(lambda level: level * 3 // 4)
+    whites = (255, 1023, 4095, 255 * 16, 16383, 65535, 65534)
+    for white in whites:
+        save_deep(clean, tmp_path / f"{white}.{suffix}", white)
+    assert [white for white in whites if not is_read_as(tmp_path / f"{white}.{suffix}", clean)] == []
+
+
 @pytest.mark.parametrize(
-    ("name", "white", "kind"),
-    [("a.png", 4095, "u2"), ("a.png", 65535, "u2"), ("a.tiff", 4095, "u2"), ("a.tiff", 1, "f4"), ("a.tiff", 255, "f4")],
+    ("name", "mode", "white", "kind"),
+    [("a.tiff", "L", 1, "f4"), ("a.tiff", "RGB", 1, "f4"), ("a.tiff", "RGB", 255, "f4"), ("a.png", "RGBA", 4095, "u2")],
 )
-def test_deep_images_keep_their_brightness(name, white, kind, is_colour, picture, tmp_path):
-    clean = picture.convert("RGB" if is_colour else "L")
-    values = (np.asarray(clean) * (white / 255)).astype(kind)
-    cv2.imwrite(tmp_path / name, values[..., ::-1] if is_colour else values, [cv2.IMWRITE_TIFF_COMPRESSION, 1])
-    assert np.abs(read_pixels(tmp_path / name, (64, 96))[0] - np.asarray(clean.convert("RGB"), int)).max() <= 1
+def test_floats_and_deep_transparency(name, mode, white, kind, picture, tmp_path):
+    save_deep(picture.convert(mode), tmp_path / name, white, kind)
+    assert is_read_as(tmp_path / name, picture.convert(mode))
+
+
+@pytest.mark.parametrize("white", [4095, 65534])
+def test_a_dark_photo_has_the_depth_of_its_neighbours(white, picture, tmp_path):
+    dark = picture.point(lambda level: level // 8)
+    for name, image in {"a.png": picture, "b.png": picture, "dark.png": dark}.items():
+        save_deep(image, tmp_path / name, white)
+    (tmp_path / "damaged.png").touch()
+    assert is_read_as(tmp_path / "dark.png", dark)
+
+
+def test_a_stated_white_is_used_and_a_guessed_one_is_said(picture, tmp_path, caplog):
+    caplog.set_level("INFO", "stickerproof")
+    depth._announce.cache_clear()
+    dark = picture.convert("L").point(lambda level: level // 8)
+    (tmp_path / "a.pgm").write_bytes(b"P5 96 64 4095 " + (np.asarray(dark) * (4095 / 255)).astype(">u2").tobytes())
+    assert is_read_as(tmp_path / "a.pgm", dark)
+    assert not caplog.text
+    save_deep(picture, tmp_path / "a.png", 1023)
+    read_pixels(tmp_path / "a.png", (8, 8))
+    assert "are read as 10-bit" in caplog.text
 
 
 def test_a_large_photo_is_no_attack(picture, tmp_path, monkeypatch, recwarn):

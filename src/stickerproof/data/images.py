@@ -4,16 +4,17 @@ import io
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pillow_heif
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
-from stickerproof.data.depth import pixels_in_tiff, read_deep_colour, to_eight_bits
+from stickerproof.data.depth import Levels, pixels_in_tiff, read_levels, to_eight_bits, usual_white
 from stickerproof.errors import StickerproofError, errors_about
 from stickerproof.files import RUN_MARKER, PathLike
 
@@ -21,6 +22,7 @@ Box: TypeAlias = tuple[int, int, int, int]  # left, top, right, bottom
 Size: TypeAlias = tuple[int, int]  # height, width
 
 MAX_PIXELS = 120_000_000
+NEIGHBOURS = 16  # files that are asked for a deep image's white
 # Named so that Pillow never hands a file to an outside program, as it would an EPS.
 FORMATS = ("PNG", "JPEG", "PPM", "WEBP", "BMP", "TIFF", "GIF", "HEIF", "AVIF")
 SUFFIXES = frozenset(".png .jpg .jpeg .jfif .ppm .pgm .pnm .webp .bmp .tif .tiff .gif .heic .heif .avif".split())
@@ -61,23 +63,15 @@ def quietly() -> AbstractContextManager[None]:
 def open_image(path: PathLike) -> Image.Image:
     """Read an image upright, as 8-bit RGB, or as RGBA if it has transparency."""
     with errors_about(path, "cannot read the image"), quietly():
-        if (image := _open(path)) is None:
-            return read_deep_colour(path)
-        with image:
-            is_deep = image.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in image.tile)
-            if is_deep and image.format in ("PNG", "TIFF") and not image.has_transparency_data:
-                return read_deep_colour(path)
-            ImageOps.exif_transpose(image, in_place=True)
-            if image.mode[0] in "IF":  # Pillow's own conversion clips
-                return to_eight_bits(np.asarray(image), path).convert("RGB")
-            mode = "RGBA" if image.has_transparency_data else "RGB"
-            image.load()
-            return image if image.mode == mode else image.convert(mode)  # which would copy a whole frame
+        if isinstance(decoded := _decode(path), Image.Image):
+            return decoded
+        folder, suffix = Path(path).absolute().parent, Path(path).suffix
+        return to_eight_bits(decoded, path, _white_in(folder, suffix, decoded.dtype, folder.stat().st_mtime_ns))
 
 
 def image_size(path: PathLike) -> Size:
     """An image's upright size, mostly from its header alone."""
-    with errors_about(path, "cannot read the image"), quietly(), _open(path) or read_deep_colour(path) as image:
+    with errors_about(path, "cannot read the image"), quietly(), _open(path) or open_image(path) as image:
         if image.format == "TIFF":  # whose header Pillow may already have turned
             return open_image(path).size[::-1]
         is_turned = "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
@@ -97,6 +91,41 @@ def encode_png(pixels: NDArray[np.uint8]) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "PNG")
     return buffer.getvalue()
+
+
+def _decode(path: PathLike) -> Image.Image | Levels:
+    """An upright image; or its levels, if the file is deep and does not say where white is."""
+    if (image := _open(path)) is None:
+        levels = read_levels(path)
+        return Image.fromarray(levels).convert("RGB") if levels.dtype == np.uint8 else levels
+    with image:
+        coding = str([tile.args for tile in image.tile[:1]])  # as in "RGB;16B", or a PPM's ("RGB", 65535)
+        is_deep = image.format in ("PNG", "TIFF", "PPM") and (";16" in coding or "65535" in coding)
+        if is_deep and image.mode in ("RGB", "RGBA"):
+            return read_levels(path, image.has_transparency_data)
+        states_white = image.format == "PPM" and image.mode == "I" and not is_deep  # and Pillow scales it to 65535
+        ImageOps.exif_transpose(image, in_place=True)
+        if states_white:
+            return Image.fromarray((np.asarray(image) / 257).round().astype(np.uint8)).convert("RGB")
+        if image.mode[0] in "IF":  # Pillow's own conversion clips
+            return np.asarray(image)
+        mode = "RGBA" if image.has_transparency_data else "RGB"
+        image.load()
+        return image if image.mode == mode else image.convert(mode)  # which would copy a whole frame
+
+
+@lru_cache
+def _white_in(folder: Path, suffix: str, kind: np.dtype[Any], _changed: int) -> int:
+    """The usual white of a few such files, from all over a folder."""
+
+    def neighbours() -> Iterator[Levels]:
+        files = sorted(file for file in folder.iterdir() if file.suffix == suffix and is_image(file.name))
+        for file in files[:: len(files) // NEIGHBOURS + 1]:
+            with suppress(Exception):  # a damaged file is reported when it is itself read
+                if not isinstance(levels := _decode(file), Image.Image) and levels.dtype == kind:
+                    yield levels
+
+    return usual_white(neighbours())
 
 
 def _open(path: PathLike) -> ImageFile.ImageFile | None:
