@@ -85,12 +85,28 @@ def test_other_lists_name_numbered_folders(file, text, labels, make):
     assert tuple(crop.label for crop in list_crops(root)) == labels
 
 
+@pytest.mark.parametrize(
+    ("classes", "others"),
+    [
+        ("stop yield", "day night"),
+        ("stop yield merge", "day night"),
+        ("0 1", "Day Night Rain"),
+        ("R1-1 W3-1", "cam1 cam2"),
+        ("stop yield", "berlin paris rome"),
+    ],
+)
+@pytest.mark.parametrize("pattern", ["{0}/{1}/a.png", "{1}/{0}/a.png"])
+def test_names_show_which_level_is_the_classes(classes, others, pattern, make):
+    root = make(*(pattern.format(name, other) for name in classes.split() for other in others.split()))
+    assert sorted(crop.label for crop in list_crops(root)) == sorted(classes.split() * len(others.split()))
+
+
 def test_a_model_settles_which_level_is_the_classes(make):
-    root = make(*(f"{time}/{name}/a.png" for time in ("day", "night") for name in (*CLASSES, "merge")))
-    with pytest.raises(StickerproofError, match="cannot tell whether the classes are day, night or merge"):
+    root = make(*(f"{town}/{name}/a.png" for town in ("bern", "genf") for name in ("halt", "vortritt")))
+    with pytest.raises(StickerproofError, match="cannot tell whether the classes are bern, genf or halt, vortritt"):
         list_crops(root)
-    assert {crop.label for crop in list_crops(root, CLASSES)} == {*CLASSES, "merge"}
-    assert {crop.label for crop in list_crops(root, ["day", "night"])} == {"day", "night"}
+    for classes in (["halt", "vortritt"], ["bern", "genf"]):
+        assert {crop.label for crop in list_crops(root, classes)} == set(classes)
 
 
 def test_our_own_outputs_are_not_data(make):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,6 +17,14 @@ from stickerproof.errors import StickerproofError, listing
 
 ARCHIVE_WORDS = {"archive", "batch", "part", "set", "data", "dataset", "fold", "images", "download", "export"}
 UNLABELLED = {"unlabelled", "unlabeled", "unsorted"}
+CONDITIONS = frozenset(
+    "day daytime night nighttime dawn dusk morning evening sun sunny clear cloudy overcast rain rainy fog foggy snow "
+    "snowy summer winter spring autumn dark bright near far cam camera front rear real synthetic".split()
+)
+SIGN_WORDS = frozenset(
+    "stop yield give speed limit keep turn entry ahead merge crossing crosswalk pedestrian parking roundabout".split()
+)
+MOST_ARCHIVES_A_CLASS = 4  # far more folders above than within are <class>/<kind of photo>
 YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -106,13 +114,18 @@ class Survey:
             return True
         if find_names(inner, self.classes):
             return True
+        if len(inner) == 1 or 2 * max(inner.values()) <= max(len(nested), 2):  # no classes that most of them share
+            return False
+        outer = [child.path.name for child in nested]
+        if (above := _likeness_to_classes(outer)) != (below := _likeness_to_classes(inner)):
+            return below > above
         are_numbered = len({re.sub(r"\d+", "", name) for name in inner}) == 1
-        if _share_names(nested) and len(inner) > len(nested) and not are_numbered:
-            raise StickerproofError(
-                f"{folder.path}: cannot tell whether the classes are {listing((c.path.name for c in nested), 3)} or "
-                f"{listing(inner, 3)}; give one of those folders, or a CSV file with the columns path and label"
-            )
-        return False
+        if are_numbered or len(outer) > MOST_ARCHIVES_A_CLASS * len(inner):
+            return False
+        raise StickerproofError(
+            f"{folder.path}: cannot tell whether the classes are {listing(outer, 3)} or {listing(inner, 3)}; "
+            "give one of those folders, or a CSV file with the columns path and label"
+        )
 
     def _are_unsorted(self, folder: Folder) -> bool:
         """Whether the only folders are such as `images/`, `train/` and `unlabelled/`."""
@@ -149,6 +162,12 @@ def _is_class_beside(child: Folder, parts: list[tuple[Folder, Split | None]]) ->
 def _are_masks(child: Folder, siblings: list[Folder]) -> bool:
     """Whether this is `masks/` beside `photos/`, as `attack` and segmentation data sets have it."""
     return plain(child.path.name) == "masks" and any(plain(other.path.name) in GENERIC for other in siblings)
+
+
+def _likeness_to_classes(names: Iterable[str]) -> int:
+    """1 if a level of folders names signs, -1 if it names how the photos were taken, and else 0."""
+    words = [set(words_in(name)) for name in names]
+    return any(own & SIGN_WORDS for own in words) - all(own & CONDITIONS for own in words)
 
 
 def _share_names(folders: list[Folder]) -> bool:
