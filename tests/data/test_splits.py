@@ -120,3 +120,37 @@ def test_a_users_split_is_mended_where_it_leaks(is_test, said, counts, make):
 def test_each_split_may_number_its_clips_afresh(make):
     root = make(*(f"{split}/{name}/clip1/{n}.png" for split in ("train", "test") for name in CLASSES for n in (1, 2)))
     assert read_dataset(root, (8, 8)).split == "The data set's own train and test split was used."
+
+
+@pytest.mark.parametrize(("share", "each"), [(0.25, 6), (0.25, 5), (0.25, 10), (0.15, 3), (0.15, 10), (1 / 3, 5)])
+def test_rounding_does_not_add_up_over_classes(share, each):
+    tracks = torch.arange(60 * each)
+    _, aside = Photos(torch.zeros(len(tracks), 3, 1, 1), tracks // each, tracks, []).divide(share, Dice())
+    assert len(aside) == round(share * len(tracks))
+    assert (aside.labels.bincount(minlength=60) - share * each).abs().max() < 1
+
+
+@pytest.mark.parametrize(("side", "suffix"), [(200, "png"), (96, "jpg"), (40, "png")])
+def test_no_test_photo_has_a_resized_copy_in_training(side, suffix, folder, tmp_path):
+    for number, file in enumerate(sorted(folder.glob("*/*.png"))):
+        (home := tmp_path / file.parent.name).mkdir(exist_ok=True)
+        (photo := Image.open(file).resize((96, 96))).save(home / f"{number}.png")
+        photo.resize((side, side)).save(home / f"{number + 100}.{suffix}", quality=95)
+    data = read_dataset(tmp_path, (32, 32))
+    trained, tested = ([int(crop.source.stem) % 100 for crop in part.crops] for part in (data.train, data.test))
+    assert sorted(trained) == sorted(2 * list(set(range(64)) - set(tested)))
+    assert "look like copies of test photos were left out" in data.split
+
+
+def test_a_class_keeps_its_last_training_photo_though_it_is_a_copy(make):
+    root = make("stop/a.png", *(f"yield/{name}.png" for name in "abcd"))
+    Image.open(root / "stop/a.png").save(root / "stop/b.bmp")
+    data = read_dataset(root, (8, 8))
+    assert data.train.labels.tolist() == [0, 1, 1, 1]
+    assert "scores will be too high" in data.split
+
+
+@pytest.mark.parametrize(("name", "counts"), [("lisa", (3875, 1253)), ("gtsrb", (6535, 3154))])
+def test_real_photos_of_other_signs_are_no_copies(name, counts, real):
+    data = read_dataset(real / "data" / name, (32, 32))
+    assert (len(data.train), len(data.test)) == counts

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from stickerproof.data.copies import without_copies
 from stickerproof.data.crops import Crop, Crops, MarginLike, describe_margin, parse_margin
 from stickerproof.data.faces import Faces, faces_of, is_gtsrb
 from stickerproof.data.images import Size
@@ -14,7 +15,7 @@ from stickerproof.data.labels import classes_of, find_labels, match_labels
 from stickerproof.data.layouts import Survey
 from stickerproof.data.photos import Photos, numbered
 from stickerproof.data.readers import read_all
-from stickerproof.data.splits import MOST_LEFT_OUT, with_split
+from stickerproof.data.splits import with_split
 from stickerproof.data.tracks import in_frame_order
 from stickerproof.errors import StickerproofError, listing
 from stickerproof.files import PathLike
@@ -126,12 +127,9 @@ def read_silently(
     photos, fill = _read(train + test, size, classes, share)
     if not train or not test:
         raise StickerproofError(f"{path}: too few photos for both training and testing; a class needs at least two")
-    training, testing = photos[: len(train)], photos[len(train) :]
-    if len(copies := _copies(training, testing)) > MOST_LEFT_OUT * len(training):
-        notes.append(f"{len(copies):,} training photos have the very pixels of a test photo: scores will be too high.")
-    elif copies:
-        notes.append(f"{len(copies):,} training photos with the very pixels of a test photo were left out.")
-        training = training[torch.ones(len(training), dtype=torch.bool).index_fill(0, torch.tensor(copies), False)]
+    testing = photos[len(train) :]
+    training, remarks = without_copies(photos[: len(train)], testing)
+    notes += remarks
     numbers = {matching.indices[str(crop.label)]: crop.alias for crop in crops if crop.alias}
     aliases = tuple(numbers.get(label, name) for label, name in enumerate(classes)) if numbers else ()
     data = Dataset(training, testing, str(path), " ".join(filter(None, notes)), aliases=aliases)
@@ -162,12 +160,6 @@ def _read_again(photos: Photos, margin: float) -> tuple[Photos, tuple[float, flo
     pixels, fills = read_all(crops, photos.size)
     height, width = fills.median(0).values.tolist()
     return replace(photos, pixels=pixels.to(photos.pixels.device), crops=Crops.of(crops)), (height, width)
-
-
-def _copies(train: Photos, test: Photos) -> list[int]:
-    """The rows of training photos that are test photos saved again, which their files' bytes do not show."""
-    tested = {hash(photo.tobytes()) for photo in test.pixels.numpy() if photo.min() < photo.max()}
-    return [row for row, photo in enumerate(train.pixels.numpy()) if hash(photo.tobytes()) in tested]
 
 
 def _count(photos: Photos, side: str) -> str:

@@ -1,5 +1,6 @@
 """Labelled photos in memory, and ways to pick among them by class and track."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -97,14 +98,17 @@ class Photos:
 
 
 def tracks_aside(labels: Tensor, tracks: Tensor, share: float, dice: Dice) -> Tensor:
-    """Mark the photos of about `share` of each class's tracks."""
+    """Mark the photos of about `share` of each class's tracks. Classes round up or down so that the total is right."""
     aside: dict[int, bool] = {}
+    owed = 0.0
     counts = labels.unique(return_counts=True)[1]
     by_class = tracks[labels.argsort(stable=True)].split(counts.tolist())
     for place in counts.argsort(stable=True).tolist():  # rare classes choose first: tracks can be shared
         own = by_class[place].unique()
         shuffled = own[dice.permutation(len(own)).cpu()].tolist()
-        wanted = min(round(share * len(own)) or int(share >= TEST_SHARE), len(own) - 1)
+        due = share * len(own)
+        wanted = min(max(round(due + owed), int(due), int(share >= TEST_SHARE)), math.ceil(due), len(own) - 1)
+        owed += due - wanted
         wanted -= sum(aside.get(number, False) for number in shuffled)
         aside |= {number: rank < wanted for rank, number in enumerate(n for n in shuffled if n not in aside)}
     return torch.tensor([aside[number] for number in tracks.tolist()])
