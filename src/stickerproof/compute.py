@@ -137,27 +137,31 @@ class Dice:
         return Dice(int.from_bytes(digest[:8]), self.device)
 
     def uniform(self, low: float, high: float, *shape: int) -> Tensor:
-        return torch.empty(shape).uniform_(low, high, generator=self._generator).to(self.device)
+        return self._delivered(torch.empty(shape).uniform_(low, high, generator=self._generator))
 
     def log_uniform(self, low: float, high: float, *shape: int) -> Tensor:
         return self.uniform(math.log(low), math.log(high), *shape).exp()
 
     def normal(self, *shape: int) -> Tensor:
-        return torch.randn(shape, generator=self._generator).to(self.device)
+        return self._delivered(torch.randn(shape, generator=self._generator))
 
     def integers(self, below: int, *shape: int) -> Tensor:
-        return torch.randint(below, shape, generator=self._generator).to(self.device)
+        return self._delivered(torch.randint(below, shape, generator=self._generator))
 
     def chance(self, probability: float, *shape: int) -> Tensor:
         return self.uniform(0, 1, *shape) < probability
 
     def permutation(self, count: int) -> Tensor:
-        return torch.randperm(count, generator=self._generator).to(self.device)
+        return self._delivered(torch.randperm(count, generator=self._generator))
 
     def weighted(self, weights: Tensor, count: int) -> Tensor:
         """Draw `count` indices along the last axis of `weights`, with replacement."""
         running = weights.float().cumsum(-1)
         return torch.searchsorted(running, running[..., -1:] * (1 - self.uniform(0, 1, *running.shape[:-1], count)))
+
+    def _delivered(self, draws: Tensor) -> Tensor:
+        """A blocking copy would wait for all the GPU's queued work, hundreds of times in a training step."""
+        return draws.to(self.device, non_blocking=self.device.type == "cuda")
 
     @contextmanager
     def as_global(self) -> Iterator[None]:

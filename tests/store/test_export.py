@@ -66,14 +66,14 @@ class Larger(Defended):
         inner, mirrored = self.model.decide(images), self.model.decide(1 - images)
         light = images.mean((1, 2, 3))
         trust = inner.scores - mirrored.scores + light[:, None] - 0.3
-        return replace(inner, trust=trust, tamper=light.square(), weights=light + 0.1, track_bonus=0.7)
+        return replace(inner, trust=trust, tamper=light.square(), track_bonus=0.7)
 
 
 def test_a_whole_decision_survives_export_and_export_again(tmp_path):
     original = Larger(sp.load(pooling_onnx(tmp_path / "m.onnx", "n", "flat = Flatten(pooled)")))
     path = sp.export(original, tmp_path / "once.onnx")
     session = start_session(path.read_bytes())
-    assert [output.name for output in session.get_outputs()] == ["scores", "trusted", "trust", "tamper", "weights"]
+    assert [output.name for output in session.get_outputs()] == ["scores", "trusted", "trust", "tamper"]
     header = json.loads(session.get_modelmeta().custom_metadata_map["stickerproof"])
     assert header == {"version": 2, "track_bonus": 0.7, "margin": "whole"}
     (trusted,) = session.run(["trusted"], {"images": original.prepare(IMAGES).numpy()})

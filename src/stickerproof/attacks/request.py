@@ -47,12 +47,15 @@ class Problems:
         copies = fit_to(decals, scene.size)[:, None].expand(-1, self.rows.shape[1], -1, -1, -1)
         return scene[self.rows.flatten()].stick(copies.flatten(0, 1))
 
+    def answers(self, frames: Decision) -> Decision:
+        """One row for each sign, or else for each photo, from a decision for each of the images that `stick` gives."""
+        return frames.of_signs(torch.arange(len(frames)).view_as(self.rows)) if self.are_signs else frames
+
     def margins(self, frames: Decision) -> Tensor:
-        """The goal's margins, (problems, answers), from a decision for each of the images that `stick` gives."""
-        owners = torch.arange(len(self), device=self.rows.device).repeat_interleave(self.rows.shape[1])
-        if self.are_signs:
-            return self.goal.margins(frames.by_track(owners))[:, None]
-        return self.goal[owners].margins(frames).view_as(self.rows)
+        """The goal's margins, (problems, answers)."""
+        answers = self.answers(frames)
+        owners = torch.arange(len(self), device=self.rows.device).repeat_interleave(len(answers) // len(self))
+        return self.goal[owners].margins(answers).view(len(self), -1)
 
 
 @dataclass(frozen=True)
@@ -130,9 +133,7 @@ def decide_with(stickers: Stickers, request: Request) -> Decision:
     frames = Decision.join(
         [request.model.decide(problems[rows].stick(scene, stickers.decals[rows])) for rows in chunks]
     )
-    if problems.are_signs:
-        return frames.by_track(torch.arange(len(problems)).repeat_interleave(problems.rows.shape[1]))
-    return frames
+    return problems.answers(frames)
 
 
 def _checked(answer: object, request: Request, method: str) -> Tensor:

@@ -72,7 +72,8 @@ def attack(model: ModelLike, data: PathLike | Dataset, output: PathLike | None, 
             f"{len(pairs):,} pairs are more than the limit of {MAX_PAIRS:,}; choose some with --source and --target"
         )
 
-    with output_run(output, "attack", OUTPUTS, [model.file, *dataset.paths, settings.mask]) as run:
+    inputs = [model.file, *dataset.paths, settings.mask] if output else []
+    with output_run(output, "attack", OUTPUTS, inputs) as run:
         with open_jobs(run, settings.scheduler) as jobs:
             if method.needs_gradient:
                 budget = Budget(settings.effort, checkpoints=jobs.folder)

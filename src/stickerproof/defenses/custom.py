@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from stickerproof.models.classifier import Classifier, Defended, Explanation
-from stickerproof.models.modules import checked
+from stickerproof.models.modules import are_probabilities, as_logits, checked
 
 
 def adopt(model: Classifier, made: Any, probe: Tensor) -> Classifier:
@@ -18,12 +18,11 @@ def adopt(model: Classifier, made: Any, probe: Tensor) -> Classifier:
         outputs = made(probe)
         if outputs.shape != (len(probe), len(model.classes)):
             raise ValueError(f"it gave {tuple(outputs.shape)} for {len(probe)} images and {len(model.classes)} classes")
-        are_probabilities = bool(outputs.min() >= 0 and (outputs.sum(1) - 1).abs().max() < 0.02)
         if not isinstance(made, Classifier):
-            return Adapted(model, made, are_probabilities)
+            return Adapted(model, made, are_probabilities(outputs))
         hides_tamper = made.explain(probe).tamper is not None and made.decide(probe).tamper is None
         if hides_tamper or outputs.logsumexp(1).abs().max() > 1e-3:
-            return Adapted(made, made, are_probabilities)
+            return Adapted(made, made, are_probabilities(outputs))
     return made
 
 
@@ -37,9 +36,7 @@ class Adapted(Defended):
 
     def scores(self, images: Tensor) -> Tensor:
         outputs = checked(self.score(images), images, "the defence")
-        if self.gives_probabilities:
-            outputs = outputs.clamp(min=torch.finfo(torch.float32).tiny).log()
-        return outputs.log_softmax(1)
+        return (as_logits(outputs) if self.gives_probabilities else outputs).log_softmax(1)
 
     def explain(self, images: Tensor) -> Explanation:
         explanation: Explanation = getattr(self.score, "explain", self.model.explain)(self.prepare(images))

@@ -28,7 +28,7 @@ from stickerproof.scene.threat import Threat
 PHOTOS_A_JOB = 200
 FEWEST = 12  # photos or signs, for a slow defence
 CLASS_LAYOUTS = 8
-PICTURE_SIDE = 96
+PICTURE_SIDE = 224
 
 
 def in_proportion(photos: Photos, count: int) -> Tensor:
@@ -71,18 +71,19 @@ class AimedAttacker:
                 request = replace(request, starts=layouts[:, None])
             fallen.append(margins < 0)
         last = replace(request.problems, rows=rows[:, -1:])
-        pictures = torch.cat([_thumbnails(last[some].stick(scene, decals[some])) for some in last.chunks(scene)])
+        pictures = torch.cat([shrunk(last[some].stick(scene, decals[some])) for some in last.chunks(scene)])
         return {
             "fallen": torch.stack(fallen, 1),
             "margins": margins,
             "labels": labels,
             "layouts": layouts,
-            "pictures": pictures,
+            "pictures": to_bytes(pictures),
         }
 
 
-def _thumbnails(images: Tensor) -> Tensor:
-    return to_bytes(resize(images, (min(images.shape[2], PICTURE_SIDE), min(images.shape[3], PICTURE_SIDE))))
+def shrunk(images: Tensor) -> Tensor:
+    """No larger than a report shows them."""
+    return resize(images, (min(images.shape[2], PICTURE_SIDE), min(images.shape[3], PICTURE_SIDE)))
 
 
 @dataclass(frozen=True)

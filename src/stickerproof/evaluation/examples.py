@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from stickerproof.data.tensors import resize
-from stickerproof.evaluation.aimed import Attacked
+from stickerproof.evaluation.aimed import Attacked, shrunk
 from stickerproof.evaluation.results import Strip
 from stickerproof.evaluation.scoring import Subject
 from stickerproof.evaluation.trials import Trials
@@ -12,7 +11,6 @@ from stickerproof.models.classifier import Classifier, Explanation
 from stickerproof.models.gradcam import grad_cam
 
 EXAMPLES = 6
-LARGEST_SIDE = 224
 
 
 def spaced(count: int) -> Tensor:
@@ -25,10 +23,6 @@ def answered(model: Classifier, images: Tensor) -> list[str]:
     decision = model.decide_all(images)
     answers = zip(decision.labels.tolist(), decision.vouched.tolist(), strict=True)
     return [model.classes[label] + ("" if vouched else " (not trusted)") for label, vouched in answers]
-
-
-def _small(images: Tensor) -> Tensor:
-    return resize(images, (min(images.shape[2], LARGEST_SIDE), min(images.shape[3], LARGEST_SIDE)))
 
 
 def _before(model: Classifier, trials: Trials) -> list[tuple[str, Tensor, list[str]]]:
@@ -50,12 +44,12 @@ def repair_strip(subject: Subject, model: Classifier, trials: Trials) -> Strip |
         if defense.oracle:
             images = defense.oracle(images, one.masks)
         explanation = Explanation(images, one.masks.float()) if defense.oracle else defended.explain(images)
-        masks.append(_small(explanation.masks))
-        repaired.append(_small(explanation.repaired))
+        masks.append(shrunk(explanation.masks))
+        repaired.append(shrunk(explanation.repaired))
         answers += answered(defended, images)
     if not torch.cat(masks).any():
         return None
-    before = [(label, _small(images), captions) for label, images, captions in _before(model, trials)]
+    before = [(label, shrunk(images), captions) for label, images, captions in _before(model, trials)]
     return Strip(defense.title, [*before, ("mask", torch.cat(masks), []), ("defended", torch.cat(repaired), answers)])
 
 
@@ -66,7 +60,7 @@ def attention_strip(model: Classifier, trials: Trials) -> Strip | None:
         maps = [found for image in images.split(1) if (found := grad_cam(model, image)) is not None]
         if not maps:
             return None
-        images, heat = _small(images), _small(torch.cat(maps))
+        images, heat = shrunk(images), shrunk(torch.cat(maps))
         glow = torch.cat([(3 * heat).clamp(max=1), (3 * heat - 1).clamp(0, 1), (3 * heat - 2).clamp(0, 1)], 1)
         rows += [(label, images, answers), ("Grad-CAM", images.lerp(glow, 0.6), [])]
     return Strip("Where the model looks", rows) if rows else None

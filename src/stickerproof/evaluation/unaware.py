@@ -90,7 +90,10 @@ class Attacker:
 
     def try_on(self, stickers: PairStickers, photos: Photos, per_pair: int, dice: Dice) -> Trials:
         """Put each pair's stickers on `per_pair` photos that the model gets right when clean, and ask it again."""
-        is_right = photos.through(self.model.predict) == photos.labels
+        is_source = torch.isin(photos.labels, stickers.pairs[:, 0])
+        is_right = is_source.masked_scatter(
+            is_source, self.model.decide_all(photos.pixels[is_source]).labels == photos.labels[is_source]
+        )
         # Row numbers stand in for the pixels, so that choosing photos copies none.
         numbered = Photos(torch.arange(len(photos), device=dice.device), photos.labels, photos.tracks, photos.classes)
         columns = []

@@ -28,8 +28,6 @@ class Decision:
     prove: Callable[[], Tensor] | None = field(default=None, repr=False)
     # How much more a sign's trust is than the mean of its frames': the two have thresholds of their own.
     track_bonus: float = 0.0
-    # Each frame's say within its track, (rows,). Without it, all frames have the same.
-    weights: Tensor | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -40,9 +38,13 @@ class Decision:
         return self.scores.argmax(1)
 
     @property
+    def label_trust(self) -> Tensor | None:
+        return None if self.trust is None else self.trust.gather(1, self.labels[:, None])[:, 0]
+
+    @property
     def trusted(self) -> Tensor | None:
         """Whether the label's trust is above 0, (rows,)."""
-        return None if self.trust is None else self.trust.gather(1, self.labels[:, None])[:, 0] > 0
+        return None if (trust := self.label_trust) is None else trust > 0
 
     @cached_property
     def certified(self) -> Tensor | None:
@@ -73,7 +75,7 @@ class Decision:
 
     def tensors(self) -> dict[str, Tensor]:
         """The tensors that this decision has, by the names of their fields."""
-        named = {"scores": self.scores, "trust": self.trust, "tamper": self.tamper, "weights": self.weights}
+        named = {"scores": self.scores, "trust": self.trust, "tamper": self.tamper}
         return {name: value for name, value in named.items() if value is not None}
 
     @staticmethod
@@ -92,7 +94,7 @@ class Decision:
     def by_track(self, tracks: Tensor) -> "Decision":
         """Pool the rows that share a number in `tracks` (rows,), in order of first appearance.
 
-        A sign is certified when all its frames are, and agree: then no weighted mean can put another class first.
+        A sign is certified when all its frames are, and agree: then their mean cannot put another class first.
         """
         rows = _in_order_of_appearance(tracks, len(self)).to(self.scores.device)
         frames = rows.bincount()
@@ -100,8 +102,7 @@ class Decision:
         def total(values: Tensor) -> Tensor:
             return values.new_zeros(len(frames), *values.shape[1:]).index_add(0, rows, values)
 
-        weights = torch.ones_like(self.scores[:, 0]) if self.weights is None else self.weights
-        shares = (weights / total(weights)[rows])[:, None]
+        shares = 1 / frames[rows, None]
         scores = total(shares * self.scores.clamp(min=NEVER)).log_softmax(1)
         bonus = self.track_bonus * ((frames[:, None] - 1) / (FULL_TRACK - 1)).clamp(max=1)
         prove = self.prove

@@ -59,6 +59,14 @@ def works_in_batches(run: Callable[[Tensor], Tensor], images: Tensor, alone: Ten
     return together.shape == alone.shape and torch.allclose(together, alone, rtol=0, atol=rounding)
 
 
+def are_probabilities(outputs: Tensor) -> bool:
+    return bool(outputs.min() >= 0 and (outputs.sum(1) - 1).abs().max() < 0.02)
+
+
+def as_logits(probabilities: Tensor) -> Tensor:
+    return probabilities.clamp(min=torch.finfo(torch.float32).tiny).log()
+
+
 def checked(values: Tensor, images: Tensor, name: str) -> Tensor:
     """Refuse what model `name` gave for `images` if it holds NaN or +inf. A class ruled out by -inf gets `NEVER`."""
     if torch.compiler.is_exporting() or math.isfinite(values.detach().sum()):

@@ -14,7 +14,16 @@ from stickerproof.data.tensors import luminance
 from stickerproof.errors import StickerproofError, UsageError, errors_about
 from stickerproof.models.architectures import channels_last
 from stickerproof.models.classifier import Classifier
-from stickerproof.models.modules import checked, evaluating, in_float32, probe_images, set_to_evaluate, works_in_batches
+from stickerproof.models.modules import (
+    are_probabilities,
+    as_logits,
+    checked,
+    evaluating,
+    in_float32,
+    probe_images,
+    set_to_evaluate,
+    works_in_batches,
+)
 
 MAX_SIDE = 2048
 
@@ -86,7 +95,7 @@ class Network(Classifier):
         self.differentiable = first.requires_grad
         with torch.no_grad():
             alone = torch.cat([first, *map(self._run, probe[1:].split(1))])
-        self.gives_probabilities = bool(alone.min() >= 0 and (alone.sum(1) - 1).abs().max() < 0.02)
+        self.gives_probabilities = are_probabilities(alone)
         self.normalize(alone, probe)
         self.one_at_a_time = not works_in_batches(
             lambda images: self._logits(self._run(images)), probe, self._logits(alone)
@@ -121,7 +130,7 @@ class Network(Classifier):
         return checked(self._logits(outputs).log_softmax(1), images, self.name)
 
     def _logits(self, outputs: Tensor) -> Tensor:
-        return outputs.clamp(min=torch.finfo(torch.float32).tiny).log() if self.gives_probabilities else outputs
+        return as_logits(outputs) if self.gives_probabilities else outputs
 
     def _run(self, images: Tensor) -> Tensor:
         images = self.conventions.apply(images)

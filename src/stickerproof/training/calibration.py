@@ -29,23 +29,19 @@ def set_thresholds(verifier: Verifier, clean: Photos, untrusted: float, dice: Di
     badly_boxed = verifier.decide_all(_under("each edge off by up to 15%", clean, dice))
     assert as_taken.tamper is not None
     tracks = len(clean.tracks.unique())
-    photo = sign = _low_quantile(_label_trust(as_taken), PHOTO_ALLOWANCE * untrusted, tracks)
+    photo = sign = _low_quantile(as_taken.label_trust, PHOTO_ALLOWANCE * untrusted, tracks)
     if len(frames := _samples_of_signs(clean, dice)):
         signs = len(frames) // SAMPLES_A_SIGN
         sign = min(
-            _low_quantile(_label_trust(decision.of_signs(frames)), allowance * untrusted, signs)
+            _low_quantile(decision.of_signs(frames).label_trust, allowance * untrusted, signs)
             for decision, allowance in ((as_taken, 1), (badly_boxed, BADLY_BOXED_ALLOWANCE))
         )
     return Thresholds(photo, sign, float((2 * as_taken.tamper.logit(1e-7)).quantile(1 - FALSE_ALARMS)))
 
 
-def _label_trust(decision: Decision) -> Tensor:
-    assert decision.trust is not None
-    return decision.trust.gather(1, decision.labels[:, None])[:, 0]
-
-
-def _low_quantile(values: Tensor, share: float, tracks: int) -> float:
+def _low_quantile(values: Tensor | None, share: float, tracks: int) -> float:
     """A quantile of few tracks is rough. This one is low enough to keep to `share` about three times in four."""
+    assert values is not None
     level = share - 0.67 * math.sqrt(share * max(0, 1 - share) / tracks)
     return float(values.quantile(min(max(0, level), 1), interpolation="lower")) - 1e-3
 
