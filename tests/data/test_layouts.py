@@ -37,6 +37,9 @@ UNSPLIT = [("stop", None), ("yield", None)]
         ("traindata/{0}/a.png testimages/{0}/b.png", BOTH),
         ("{0}/a.png test/{0}/b.png", BOTH),
         ("{0}/a.png test/b.png unlabeled/c.png", UNSPLIT),
+        ("signs-001/signs/{0}/a.png signs-002/signs/{0}/b.png", UNSPLIT),
+        ("{0}/images/clip1/a.png {0}/images/clip2/a.png", UNSPLIT),
+        ("day/stop/a.png night/yield/a.png", UNSPLIT),
         ("2019/{0}/a.png 2020/{0}/b.png", UNSPLIT),
     ],
 )
@@ -76,6 +79,10 @@ def test_kaggles_lone_table_of_names_or_ids(table, suffix, make):
     [
         ("labels.txt", "0 stop\n1 yield", CLASSES),
         ("cat_to_name.json", '{"1": "yield", "0": "stop"}', CLASSES),
+        ("classes.json", '["stop", "yield"]', CLASSES),
+        ("label_map.txt", "0: stop\n1: yield", CLASSES),
+        ("signs.tsv", "id\tname\n0\tstop\n1\tyield", CLASSES),
+        ("data.yaml", "names: [stop, yield]", CLASSES),
         ("labels.txt", "0/a.png 0\n1/a.png 1", ("0", "1")),
     ],
 )
@@ -107,6 +114,20 @@ def test_a_model_settles_which_level_is_the_classes(make):
         list_crops(root)
     for classes in (["halt", "vortritt"], ["bern", "genf"]):
         assert {crop.label for crop in list_crops(root, classes)} == set(classes)
+
+
+def test_the_same_numbers_in_few_folders_may_be_classes_or_clips(make):
+    root = make(*(f"{place}/{number}/a.png" for place in ("north", "south") for number in range(3)))
+    with pytest.raises(StickerproofError, match="cannot tell whether the classes are north, south or 0, 1, 2"):
+        list_crops(root)
+
+
+@pytest.mark.parametrize("folder", ["", "test/"])
+def test_a_table_labels_the_test_folder_beside_folders_of_classes(folder, make):
+    root = make("train/stop/a.png", "train/yield/a.png", "test/b.png", "test/c.png")
+    (root / "test.csv").write_text(f"file,label\n{folder}b.png,stop\n{folder}c.png,yield\n")
+    assert seen(list_crops(root)) == BOTH
+    assert all(crop.source.is_file() for crop in list_crops(root))
 
 
 def test_our_own_outputs_are_not_data(make):

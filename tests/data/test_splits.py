@@ -65,7 +65,7 @@ def test_frames_of_a_sign_stay_together_and_in_order(pattern, make):
     assert tested in [files(track) for track in range(4)]
 
 
-@pytest.mark.parametrize("prefix", ["{0}_", "cropped/", "sign{0}_", "00{0}_1_", "20240{0}01_12000"])
+@pytest.mark.parametrize("prefix", ["{0}_", "cropped/", "sign{0}_", "class{0}_img", "00{0}_1_", "20240{0}01_12000"])
 def test_a_prefix_of_the_class_is_no_track(prefix, make):
     root = make(*(f"{name}/{prefix.format(n + 1)}{photo}.png" for n, name in enumerate(CLASSES) for photo in range(8)))
     data = read_dataset(root, (8, 8))

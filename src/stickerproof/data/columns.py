@@ -29,7 +29,7 @@ _RIGHT = "x2|right|xmax|maxx|xbr|brx|lowerrightcornerx|bottomrightx|xbottomright
 _BOTTOM = "y2|bottom|ymax|maxy|ybr|bry|lowerrightcornery|bottomrighty|ybottomright|ybottom|yend|endy|rowmax|maxrow"
 BOXES: list[tuple[Form, str]] = [
     ("LTRB", f"{_LEFT} {_TOP} {_RIGHT} {_BOTTOM}"),
-    ("LTRB", "l t r b"),
+    ("LTRB", "l|ulx|leftcol t|uly|toprow r|lrx|rightcol b|lry|bottomrow"),
     ("LTRB", "x0 y0 x1 y1"),
     ("XYWH", "cx|xc|xcenter|xcentre|centerx|centrex cy|yc|ycenter|ycentre|centery|centrey boxw|boxwidth|w|width "
      "boxh|boxheight|h|height"),
@@ -38,7 +38,21 @@ BOXES: list[tuple[Form, str]] = [
 _BOX_PREFIX = re.compile(r"^(boundingbox|bndbox|bbox|box|bb|roi|rect)")
 _UNIT = re.compile(r"(px|pixels?|norm|normali[sz]ed|rel)$")
 _BOX_WORDS = {word for _, edges in BOXES for edge in edges.split()[:2] for word in edge.split("|") if len(word) > 1}
-_BOX_WORDS |= {"box", "boxes", "x", "y", "x2", "y2", "xmax", "ymax", "xyxy", "xywh", "regionshapeattributes", "polygon"}
+_BOX_WORDS |= {
+    "box",
+    "boxes",
+    "x",
+    "y",
+    "row1",
+    "x2",
+    "y2",
+    "xmax",
+    "ymax",
+    "xyxy",
+    "xywh",
+    "regionshapeattributes",
+    "polygon",
+}
 
 
 @dataclass(frozen=True)

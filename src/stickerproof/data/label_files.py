@@ -19,7 +19,8 @@ from stickerproof.errors import StickerproofError
 READERS = {".yaml": read_yolo_yaml, ".yml": read_yolo_yaml, ".json": read_coco, ".xml": read_voc_file}
 TABLES = (".csv", ".tsv", ".txt")
 USUAL_TABLES = ("allannotations.csv", "labels.csv", "_classes.csv", "_annotations.csv")
-NAME_LISTS = ("classes.txt", "labels.txt", "names.txt", ".names", "name.json", "names.json", "id2label.json")
+_LIST_STEMS = ("classes", "labels", "name", "names", "id2label", "map", "mapping")
+NAME_LISTS = (".names", ".yaml", ".yml", *(stem + suffix for stem in _LIST_STEMS for suffix in (".txt", ".json")))
 GTSRB_TEST = "gt-final_test.csv"
 
 
@@ -66,6 +67,14 @@ def tables_in(folder: Folder) -> list[Crop]:
     return []
 
 
+def table_beside(part: Folder, above: Folder) -> list[Crop]:
+    """The labelled rows of `test.csv`, for a `test/` of unsorted images."""
+    name = part.path.name.casefold()
+    if table := above.file(f"{name}.csv", f"{name}_labels.csv"):
+        return [crop for crop in photos_in(table) if crop.label]
+    return []
+
+
 def photos_in(table: Path, must: bool = False) -> list[Crop]:
     """The rows of a table, or nothing if it only names classes."""
     try:
@@ -90,7 +99,7 @@ def with_names(crops: list[Crop], folder: Folder, rename: bool) -> list[Crop]:
     numbers = {crop.label: plain(crop.label or "") for crop in crops}
     if not all(number.isdecimal() and len(number) < 20 for number in numbers.values()) or any(c.alias for c in crops):
         return crops
-    for file in [*folder.ending(".csv")[:10], *folder.ending(*NAME_LISTS)]:
+    for file in [*folder.ending(".csv", ".tsv")[:10], *folder.ending(*NAME_LISTS)]:
         names = named_apart(found) if _are_names(found := _names_in(file)) else {}
         if all(int(number) in names for number in numbers.values()):
             pairs = {label: (number, names[int(number)]) for label, number in numbers.items()}
@@ -110,5 +119,5 @@ def _are_names(names: dict[int, str]) -> bool:
 def _names_in(file: Path) -> dict[int, str]:
     """The names in a file that may as well be something else."""
     with suppress(StickerproofError):
-        return read_names(file, only_numbered=file.suffix.lower() == ".csv")
+        return read_names(file, only_numbered=file.suffix.lower() in (".csv", ".tsv"))
     return {}

@@ -1,31 +1,29 @@
 """Recognise how a data set is laid out, and list its crops."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from stickerproof.data.archives import are_archives, share_names
 from stickerproof.data.class_names import plain
 from stickerproof.data.crops import Crop, Split
 from stickerproof.data.folders import GENERIC, SPLITS, Folder, split_in, words_in
-from stickerproof.data.label_files import boxes_in, gtsrb_test, photos_in, read_label_file, tables_in, with_names
+from stickerproof.data.label_files import (
+    boxes_in,
+    gtsrb_test,
+    photos_in,
+    read_label_file,
+    table_beside,
+    tables_in,
+    with_names,
+)
 from stickerproof.data.labels import find_names
 from stickerproof.data.tables import read_table
-from stickerproof.data.tracks import CLIP_NAME, with_tracks
+from stickerproof.data.tracks import with_tracks
 from stickerproof.errors import StickerproofError, listing
 
-ARCHIVE_WORDS = {"archive", "batch", "part", "set", "data", "dataset", "fold", "images", "download", "export"}
 UNLABELLED = {"unlabelled", "unlabeled", "unsorted"}
-CONDITIONS = frozenset(
-    "day daytime night nighttime dawn dusk morning evening sun sunny clear cloudy overcast rain rainy fog foggy snow "
-    "snowy summer winter spring autumn dark bright near far cam camera front rear real synthetic".split()
-)
-SIGN_WORDS = frozenset(
-    "stop yield give speed limit keep turn entry ahead merge crossing crosswalk pedestrian parking roundabout".split()
-)
-MOST_ARCHIVES_A_CLASS = 4  # far more folders above than within are <class>/<kind of photo>
-YEAR = re.compile(r"(19|20)\d\d")
 
 
 def list_crops(path: Path, classes: Sequence[str] = ()) -> list[Crop]:
@@ -66,7 +64,7 @@ class Survey:
                 else:
                     self.notes.append(f"{child.path} was passed over.")
             for part, split in parts:
-                if not (own := self._folder(part)):
+                if not (own := self._folder(part) or table_beside(part, folder)):
                     self.notes.append(f"{part.path} has no labels, and was passed over.")
                 crops += [crop if crop.split or not split else replace(crop, split=split) for crop in own]
         elif folder.children and not self._are_unsorted(folder):
@@ -86,7 +84,7 @@ class Survey:
         if len(set(splits.values())) > 1:
             return parts
         nested = [child for child in children if child.children]
-        if splits and len(nested) == len(children) == 2 and _share_names(nested):  # DATA/<class> and TEST/<class>
+        if splits and len(nested) == len(children) == 2 and share_names(nested):  # DATA/<class> and TEST/<class>
             other: Split = "test" if "train" in splits.values() else "train"
             return [(child, splits.get(child, other)) for child in children]
         children = [child for child in children if not _are_masks(child, children)]
@@ -96,36 +94,8 @@ class Survey:
         elif len(nested) == 1:  # the others are loose images, unless all are classes and one has clips
             is_wrapper = bool(splits) or any(plain(child.path.name) in GENERIC for child in children)
         else:
-            is_wrapper = bool(nested) and self._are_archives(folder, nested)
+            is_wrapper = bool(nested) and are_archives(folder, nested, self.classes)
         return [(child, splits.get(child)) for child in children] if is_wrapper else []
-
-    def _are_archives(self, folder: Folder, nested: list[Folder]) -> bool:
-        """Tell <archive>/<class>/ from <class>/<clip>/."""
-        inner = Counter(grandchild.path.name for child in nested for grandchild in child.children)
-        if all(name.casefold() in SPLITS or name.casefold() in GENERIC for name in inner):
-            return all(any(g.children for g in child.children) or boxes_in(child) for child in nested)
-        if len(nested) < len(folder.children) or any(child.images for child in nested):
-            return False
-        if any(map(CLIP_NAME.fullmatch, inner)):
-            return False
-        if all(child.path.name.isdecimal() for child in nested):
-            return _share_names(nested) and all(YEAR.fullmatch(child.path.name) for child in nested)
-        if all(ARCHIVE_WORDS.intersection(words_in(child.path.name)) for child in nested):
-            return True
-        if find_names(inner, self.classes):
-            return True
-        if len(inner) == 1 or 2 * max(inner.values()) <= max(len(nested), 2):  # no classes that most of them share
-            return False
-        outer = [child.path.name for child in nested]
-        if (above := _likeness_to_classes(outer)) != (below := _likeness_to_classes(inner)):
-            return below > above
-        are_numbered = len({re.sub(r"\d+", "", name) for name in inner}) == 1
-        if are_numbered or len(outer) > MOST_ARCHIVES_A_CLASS * len(inner):
-            return False
-        raise StickerproofError(
-            f"{folder.path}: cannot tell whether the classes are {listing(outer, 3)} or {listing(inner, 3)}; "
-            "give one of those folders, or a CSV file with the columns path and label"
-        )
 
     def _are_unsorted(self, folder: Folder) -> bool:
         """Whether the only folders are such as `images/`, `train/` and `unlabelled/`."""
@@ -162,17 +132,6 @@ def _is_class_beside(child: Folder, parts: list[tuple[Folder, Split | None]]) ->
 def _are_masks(child: Folder, siblings: list[Folder]) -> bool:
     """Whether this is `masks/` beside `photos/`, as `attack` and segmentation data sets have it."""
     return plain(child.path.name) == "masks" and any(plain(other.path.name) in GENERIC for other in siblings)
-
-
-def _likeness_to_classes(names: Iterable[str]) -> int:
-    """1 if a level of folders names signs, -1 if it names how the photos were taken, and else 0."""
-    words = [set(words_in(name)) for name in names]
-    return any(own & SIGN_WORDS for own in words) - all(own & CONDITIONS for own in words)
-
-
-def _share_names(folders: list[Folder]) -> bool:
-    names = [{plain(child.path.name) for child in folder.children} for folder in folders]
-    return len(set.intersection(*names)) > 1
 
 
 def _class_folder(folder: Folder) -> list[Crop]:

@@ -19,6 +19,7 @@ LONGEST_GAP = 10  # labelled frames for which a sign may be hidden
 CLIP_NAME = re.compile(r"(?i).*(clip|track|video|vid|seq|sequence|drive|run|take|scene|shot)[\W_]*(\d+|[a-z]$).*")
 _FRAME_NAME = re.compile(r"(.+?)[_ -](image|frame|img|f)?[_-]?\d+(?:_[a-z])?", re.IGNORECASE)
 _FRAME_NUMBER = re.compile(r"frame[_-]?(\d{1,12})", re.IGNORECASE)
+_CLASS_NUMBER = re.compile(r"(class|label|cat|c)?[_-]?\d{1,3}", re.IGNORECASE)
 _GTSRB_NAME = re.compile(r"\d{5}_\d{5}(_\d{5})?")
 _DATE_AND_TIME = re.compile(r"(19|20)\d{6}[_-]\d{6,9}$")
 _ROBOFLOW = re.compile(r"(.+?)(?:_(?:jpe?g|png|bmp|ppm|webp))?\.rf\.\w+", re.IGNORECASE)
@@ -79,7 +80,8 @@ def track_in_name(stem: str, label: str) -> Guess | None:
         return None
     clip, word = match[1], (match[2] or "").casefold()
     is_numbered = bool(re.search(r"\d", clip)) and plain(clip) != plain(label)
-    sure = bool(word == "frame" or (word and is_numbered) or _GTSRB_NAME.fullmatch(stem) or CLIP_NAME.fullmatch(clip))
+    is_clip = (word and is_numbered and not _CLASS_NUMBER.fullmatch(clip)) or CLIP_NAME.fullmatch(clip)
+    sure = bool(word == "frame" or is_clip or _GTSRB_NAME.fullmatch(stem))
     if clip.isdecimal():  # numbered within its class
         return Guess(f"{plain(label)}/{clip}", sure)
     return Guess(clip, sure) if is_numbered or word else None
