@@ -45,6 +45,7 @@ def test_tables_as_spreadsheets_save_them(form, tmp_path):
         ("path,label,bbox\na.png,stop,1 2 3 4", "what box 'bbox' means"),
         ("path,label,bbox_0,bbox_1,bbox_2,bbox_3\na.png,stop,1,2,3,4", "what box 'bbox_0"),
         ("path,label,x_a,y_a,x_b,y_b\na.png,stop,1,2,3,4", "what box 'x_a"),
+        ("path,label,col1,row1,col2,row2\na.png,stop,1,2,3,4", "four columns"),
         ("path,label,xtl,ytl\na.png,stop,1,2", "four columns"),
         (CLEAN.replace("stop", '"stop'), "line 2.*quote"),
         (CLEAN.replace("stop", '"stop').replace("yield", 'yield"'), "line 2.*quote"),
@@ -72,6 +73,8 @@ def test_short_files_in_excels_encodings(word, encoding, tmp_path):
     ("headings", "cells"),
     [
         ("xtl,ytl,xbr,ybr", "10,20,40,60"),
+        ("leftCol,topRow,rightCol,bottomRow", "10,20,40,60"),
+        ("ulx,uly,lrx,lry", "10,20,40,60"),
         ("x0,y0,x1,y1", "10,20,40,60"),
         ("width,height,xmin,ymin,xmax,ymax", "200,100,10,20,40,60"),
         ("bbox_x,bbox_y,bbox_width,bbox_height,image_width", "10,20,30,40,200"),

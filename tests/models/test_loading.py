@@ -122,6 +122,17 @@ def test_a_pickle_is_never_run(tmp_path):
     assert not (tmp_path / "sprung").exists()
 
 
+def test_checkpoints_as_training_scripts_save_them(tmp_path):
+    weights, file = LisaCNN().state_dict(), tmp_path / "w.pth"
+    torch.save({"net": {f"_orig_mod.module.{name}": tensor for name, tensor in weights.items()}, "epoch": 3}, file)
+    assert torch.equal(sp.load("lisa-cnn", weights=file).net.conv1.bias, weights["conv1.bias"])
+    with pytest.raises(sp.UsageError, match=r"w\.pth: needs its architecture"):
+        sp.load(file)
+    torch.save({"teacher": weights, "student": weights}, file)
+    with pytest.raises(sp.StickerproofError, match=r"w\.pth: holds more than weights \(teacher, student\)"):
+        sp.load("lisa-cnn", weights=file)
+
+
 def test_weights_and_names_that_do_not_fit(tmp_path):
     weights = LisaCNN().state_dict()
     safetensors.torch.save_file(weights, tmp_path / "good.safetensors")

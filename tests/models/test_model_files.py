@@ -82,6 +82,11 @@ def test_ultralytics_names_and_size(tmp_path):
     assert sp.load(path).classes == ["r", "g", "b"]
 
 
+@pytest.mark.parametrize(("text", "names"), [("r, g, b", "rgb"), ("['r', 'g', 'b']", "rgb"), ("3", "012")])
+def test_other_tools_have_a_classes_entry_too(text, names, tmp_path):
+    assert sp.load(write_onnx(tmp_path / "m.onnx", ["soft"], classes=text)).classes == list(names)
+
+
 def test_names_are_never_run(tmp_path):
     path = write_onnx(tmp_path / "m.onnx", ["soft"], names=f"open({str(tmp_path / 'sprung')!r}, 'w')")
     with pytest.raises(sp.StickerproofError, match=r"m\.onnx: its 'names' metadata is not a list"):

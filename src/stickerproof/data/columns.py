@@ -38,21 +38,7 @@ BOXES: list[tuple[Form, str]] = [
 _BOX_PREFIX = re.compile(r"^(boundingbox|bndbox|bbox|box|bb|roi|rect)")
 _UNIT = re.compile(r"(px|pixels?|norm|normali[sz]ed|rel)$")
 _BOX_WORDS = {word for _, edges in BOXES for edge in edges.split()[:2] for word in edge.split("|") if len(word) > 1}
-_BOX_WORDS |= {
-    "box",
-    "boxes",
-    "x",
-    "y",
-    "row1",
-    "x2",
-    "y2",
-    "xmax",
-    "ymax",
-    "xyxy",
-    "xywh",
-    "regionshapeattributes",
-    "polygon",
-}
+_BOX_WORDS |= set("box boxes x y x2 y2 xmax ymax row2 xyxy xywh regionshapeattributes polygon".split())
 
 
 @dataclass(frozen=True)

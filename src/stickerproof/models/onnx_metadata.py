@@ -45,14 +45,23 @@ def read_metadata(model: onnx.ModelProto, origin: object) -> Metadata:
         bonus, margin = float(header.get("track_bonus", 0)), header.get("margin")
         margin = math.inf if margin == "whole" else None if margin is None else float(margin)
     with errors_about(origin, "its 'classes' metadata is not a JSON list"):
-        classes = _in_order(json.loads(entries["classes"])) if entries.get("classes") else None
-    # Ultralytics writes Python literals, which are parsed and never run.
+        classes = _names(entries.get("classes", ""))
     with errors_about(origin, "its 'names' metadata is not a list of names, or a table of them by output"):
-        names = _in_order(ast.literal_eval(entries["names"])) if entries.get("names") else None
+        names = _names(entries.get("names", ""))
     with errors_about(origin, "its 'imgsz' metadata is not a height and a width"):
         sides = np.broadcast_to(ast.literal_eval(entries["imgsz"]), 2) if entries.get("imgsz") else None
         size = None if sides is None else (int(sides[0]), int(sides[1]))
     return Metadata(header["version"] > 0, classes, bonus, margin, names, size)
+
+
+def _names(text: str) -> list[str] | None:
+    """JSON, as `export` writes; a Python literal, as Ultralytics does; or names between commas. A count names none."""
+    if not set(text) & set("[{'\""):
+        return [name.strip() for name in text.split(",")] if "," in text else None
+    try:
+        return _in_order(json.loads(text))
+    except json.JSONDecodeError:
+        return _in_order(ast.literal_eval(text))  # which parses, and never runs
 
 
 def _in_order(names: object) -> list[str]:

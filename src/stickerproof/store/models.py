@@ -161,8 +161,10 @@ def _open(model: ModelLike, weights: PathLike | None) -> nn.Module:
         return load_from_hub(name.removeprefix("hf:"))
     if name == "bundled" or name.lower().endswith(".safetensors"):
         return classifier_from(read_contents(BUNDLED / "classifier.safetensors" if name == "bundled" else name))
-    if name.startswith("timm/"):
-        raise UsageError(f"unknown model {name!r}; for the model of that name on the hub, give hf:{name}")
+    if name.lower().endswith((".pt", ".pth", ".ckpt")):
+        raise UsageError(f"{name}: needs its architecture; give my.module:build as MODEL, and this file with --weights")
+    if name.startswith("timm/") or os.path.isfile(os.path.join(name, "config.json")):
+        raise UsageError(f"unknown model {name!r}; for a Hugging Face model, give hf:{name}")
     raise UsageError(f"unknown model {name!r}; give {CHOICES}")
 
 

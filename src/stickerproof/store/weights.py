@@ -1,13 +1,14 @@
 """Plain weights from a user's file. A file that holds code is never run."""
 
 import pickle
+import re
 import zipfile
 from pathlib import Path, PurePosixPath
 
 import torch
 from torch import Tensor
 
-from stickerproof.errors import StickerproofError, errors_about
+from stickerproof.errors import StickerproofError, errors_about, listing
 from stickerproof.store.container import read_contents
 
 # A member that gives each kind of archive away, what the kind is called, and the call that opens it.
@@ -16,6 +17,8 @@ PROGRAMS = {
     "archive_format": ("torch.export", "torch.export.load({!r}).module()"),
     "serialized_exported_program.json": ("torch.export", "torch.export.load({!r}).module()"),
 }
+CHECKPOINT_KEYS = ("state_dict", "model_state_dict", "model_state", "model", "net")
+_WRAPPERS = re.compile(r"^(module\.|_orig_mod\.)+")  # DataParallel's and torch.compile's
 
 
 def refuse_program(path: Path) -> None:
@@ -46,5 +49,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
             raise StickerproofError(
                 f"{path}: is not plain weights, and is never run as code; save model.state_dict()"
             ) from None
-        saved = saved.get("state_dict") or saved.get("model_state_dict") or saved.get("model") or saved
-        return {name.removeprefix("module."): tensor.detach() for name, tensor in saved.items()}
+        saved = next((saved[key] for key in CHECKPOINT_KEYS if key in saved), saved)
+        if others := [name for name, tensor in saved.items() if not isinstance(tensor, Tensor)]:
+            raise StickerproofError(f"{path}: holds more than weights ({listing(others, 5)}); save model.state_dict()")
+        return {_WRAPPERS.sub("", name): tensor.detach() for name, tensor in saved.items()}
