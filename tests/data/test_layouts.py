@@ -144,6 +144,8 @@ def test_roboflows_marks(make):
         rows = "filename, stop, yield, Unlabeled\na.jpg, 1, 0, 0\nb.jpg, 0, 1, 0\nc.jpg, 0, 0, 1\n"
         (root / split / "_classes.csv").write_text(rows)
     assert seen(list_crops(root)) == BOTH
+    (root / "valid/_classes.csv").write_text("filename,stop,yield,Remarks\na.jpg,1.0E+00,0.0E+00,wet\nb.jpg,0,1,\n")
+    assert seen(list_crops(root)) == BOTH
     (root / "valid/_classes.csv").write_text("filename, stop, yield\na.jpg, 1, 1\n")
     with pytest.raises(StickerproofError, match="line 2: marks both stop and yield"):
         list_crops(root)
@@ -170,6 +172,19 @@ def test_gtsrbs_test_labels_are_found_where_they_were_unpacked(place, make):
         crops = list_crops(given)
         assert {(crop.split, crop.box) for crop in crops} == {("train", (1, 1, 9, 9)), ("test", (2, 2, 8, 8))}
         assert all(crop.source.is_file() for crop in crops)
+
+
+def test_a_class_folder_labels_the_boxes_of_its_table(make):
+    root = make("00001/a.ppm", "00002/a.ppm")
+    (root / "00001/GT-00001.csv").write_text("Filename;Roi.X1;Roi.Y1;Roi.X2;Roi.Y2\na.ppm;1;1;9;9\n")
+    assert [(crop.label, crop.box) for crop in list_crops(root)] == [("00001", (1, 1, 9, 9)), ("00002", None)]
+
+
+def test_a_faulty_table_of_names_is_not_blamed_for_its_headings(make):
+    root = make("0/a.png", "1/a.png")
+    (root / "labels.csv").write_text("ClassId,Name\n0,stop\n1,\n")
+    with pytest.raises(StickerproofError, match="the row '1,' needs a class's number and its name"):
+        list_crops(root)
 
 
 def test_lisa_names_give_the_published_tracks(real):

@@ -80,7 +80,7 @@ def photos_in(table: Path, must: bool = False) -> list[Crop]:
     try:
         crops = read_table(table)
     except NoHeadings:
-        if must or not _names_in(table):
+        if must or not read_names(table, only_numbered=True):
             raise
         return []
     return crops if must or any(crop.source.suffix for crop in crops) else []

@@ -138,7 +138,8 @@ def _class_folder(folder: Folder) -> list[Crop]:
     """A class's images at any depth, with the boxes that GTSRB keeps beside them."""
     label = folder.path.name
     table = folder.file(f"gt-{label}.csv".casefold())
-    listed = {crop.source: crop for crop in read_table(table, images=folder.path)} if table else {}
+    rows = read_table(table, images=folder.path) if table else []
+    listed = {crop.source: crop if crop.label else replace(crop, label=label) for crop in rows}
     splits = {inner.name: SPLITS.get(inner.name.casefold()) for inner in folder.folders}  # as in stop/train/1.png
     depth = len(folder.path.parts)
     sources = folder.all_images()

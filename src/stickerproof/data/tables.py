@@ -20,6 +20,7 @@ from stickerproof.errors import StickerproofError
 GTSDB = Columns({"path": 0, "label": 5}, (1, 2, 3, 4))  # its gt.txt has no headings
 YES = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _IMAGE_NAME = re.compile("|".join(map(re.escape, SUFFIXES)), re.IGNORECASE)
+_ONE = re.compile(r"1([.,]0*)?(e\+?0+)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
 
 
@@ -73,7 +74,7 @@ def _read_rows(path: Path) -> tuple[Columns, dict[int, list[str]]]:
     if columns.marks:  # Roboflow lists photos of no class too
         marks = tuple(mark for mark in columns.marks if mark[1] != "Unlabeled")
         columns = replace(columns, marks=marks)
-        rows = {line: row for line, row in rows.items() if any(row[place].strip("0.") for place, _ in marks)}
+        rows = {line: row for line, row in rows.items() if any(_is_mark(row[place]) for place, _ in marks)}
     return columns, rows
 
 
@@ -140,8 +141,13 @@ def _split_cells(columns: Columns, rows: list[list[str]]) -> list[str]:
     return []
 
 
+def _is_mark(cell: str) -> bool:
+    """A yes or a 1, however a spreadsheet writes it. Remarks mark nothing."""
+    return YES.get(cell.casefold(), bool(_ONE.fullmatch(cell)))
+
+
 def _marked(row: list[str], columns: Columns, where: str) -> str:
-    marked = [name for place, name in columns.marks if row[place].strip("0.")]
+    marked = [name for place, name in columns.marks if _is_mark(row[place])]
     if len(marked) > 1:
         raise StickerproofError(f"{where}: marks both {marked[0]} and {marked[1]}; a photo must have one class")
     return marked[0]
