@@ -144,7 +144,7 @@ def test_roboflows_marks(make):
         rows = "filename, stop, yield, Unlabeled\na.jpg, 1, 0, 0\nb.jpg, 0, 1, 0\nc.jpg, 0, 0, 1\n"
         (root / split / "_classes.csv").write_text(rows)
     assert seen(list_crops(root)) == BOTH
-    (root / "valid/_classes.csv").write_text("filename,stop,yield,Remarks\na.jpg,1.0E+00,0.0E+00,wet\nb.jpg,0,1,\n")
+    (root / "valid/_classes.csv").write_text("filename,stop,yield,Remarks\na.jpg,1.0E+00,0.0E+00,wet\nb.jpg,0,１,\n")
     assert seen(list_crops(root)) == BOTH
     (root / "valid/_classes.csv").write_text("filename, stop, yield\na.jpg, 1, 1\n")
     with pytest.raises(StickerproofError, match="line 2: marks both stop and yield"):

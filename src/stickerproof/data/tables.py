@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -20,7 +21,6 @@ from stickerproof.errors import StickerproofError
 GTSDB = Columns({"path": 0, "label": 5}, (1, 2, 3, 4))  # its gt.txt has no headings
 YES = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _IMAGE_NAME = re.compile("|".join(map(re.escape, SUFFIXES)), re.IGNORECASE)
-_ONE = re.compile(r"1([.,]0*)?(e\+?0+)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
 
 
@@ -143,7 +143,9 @@ def _split_cells(columns: Columns, rows: list[list[str]]) -> list[str]:
 
 def _is_mark(cell: str) -> bool:
     """A yes or a 1, however a spreadsheet writes it. Remarks mark nothing."""
-    return YES.get(cell.casefold(), bool(_ONE.fullmatch(cell)))
+    with suppress(ValueError):
+        return float(cell.replace(",", ".")) > 0
+    return YES.get(cell.casefold(), False)
 
 
 def _marked(row: list[str], columns: Columns, where: str) -> str:
