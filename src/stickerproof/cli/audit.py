@@ -11,6 +11,7 @@ from stickerproof.settings.audit import AuditSettings
 
 if TYPE_CHECKING:
     from stickerproof.evaluation.results import Audit
+    from stickerproof.scanning.audit.results import PipelineAudit
 
 
 def audit(
@@ -26,9 +27,11 @@ def audit(
     """Attack a model, try defences, and write a report.
 
     Example: stickerproof audit model.onnx photos/ -o out
+
+    With a detector: stickerproof audit model.onnx data.yaml --detector yolo.onnx --defense restorer.safetensors -o out
     """
     result = sp.audit(loading.load(model), data, output, **keywords(settings, threat=threat.over()))
-    show_audit(result, output)
+    (show_audit if settings.detector is None else show_pipeline_audit)(result, output)  # type: ignore[arg-type]
     if result.failures:
         raise StickerproofError("; ".join(result.failures))
 
@@ -46,4 +49,15 @@ def show_audit(result: "Audit", output: Path) -> None:
         say("")
     say_wrapped(result.verdict.advice)
     say(*(f"  {row.command}" for row in result.defenses if row.name == result.verdict.recommended and row.command))
+    say("", f"Report: {output / 'report.html'}")
+
+
+def show_pipeline_audit(result: "PipelineAudit", output: Path) -> None:
+    from stickerproof.scanning.audit.summary import KEY, table
+
+    show_table(table(result.pipelines))
+    say("", *KEY, "")
+    for line in result.verdict:
+        say_wrapped(line)
+    say(*(f"  {row.command}" for row in result.pipelines if row.has_trust and row.command))
     say("", f"Report: {output / 'report.html'}")

@@ -1,13 +1,14 @@
 """`audit`."""
 
 import shlex
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from stickerproof.attacks.methods import find_method
+from stickerproof.commands.audit_pipeline import PreparedPipelineAudit
+from stickerproof.commands.audited import Audited
 from stickerproof.commands.inputs import open_data
 from stickerproof.compute import Dice
 from stickerproof.data.crops import Crops
@@ -32,28 +33,29 @@ from stickerproof.outputs import Run, output_run
 from stickerproof.progress import tell
 from stickerproof.report import figures
 from stickerproof.report.pages import page
+from stickerproof.scanning.audit.results import PipelineAudit
 from stickerproof.scene.threat import Threat
-from stickerproof.settings.audit import FITTED, USUAL_DEFENSES, AuditSettings
+from stickerproof.settings.audit import AuditSettings
 from stickerproof.settings.keywords import keywords_of
-from stickerproof.settings.shared import Pluggable
-from stickerproof.store.defenses import open_bank, open_defense
 from stickerproof.store.formats import save
 from stickerproof.store.models import ModelLike, load
-from stickerproof.training.hardening import Hardening
 from stickerproof.training.loop import Budget
 from stickerproof.training.surrogate import with_gradient
 
-REPORT, RESULTS, RESTORER, BANK = "report.html", "results.json", "restorer.safetensors", "bank.safetensors"
-TO_BE_FITTED = Defense(FITTED, "Restorer", lambda model, *_: model)
+REPORT, RESULTS, BANK = "report.html", "results.json", "bank.safetensors"
 
 
 @keywords_of(AuditSettings)
-def audit(model: ModelLike, data: PathLike | Dataset, output: PathLike | None, settings: AuditSettings) -> Audit:
+def audit(
+    model: ModelLike, data: PathLike | Dataset, output: PathLike | None, settings: AuditSettings
+) -> Audit | PipelineAudit:
     """Attack a model and score its defences. With `output`, write `report.html` and `results.json` there.
 
+    With a `detector`, attack the whole pipeline on the labelled frames of `data`, and return a `PipelineAudit`.
     The gates that the named defences do not pass are in the result's `failures`.
     """
-    prepared = PreparedAudit(load(model), data, settings)
+    prepare = PreparedAudit if settings.detector is None else PreparedPipelineAudit
+    prepared = prepare(load(model), data, settings)
     with output_run(output, "audit", prepared.outputs, prepared.inputs) as run:
         return prepared.run(run)
 
@@ -67,30 +69,20 @@ class PreparedAudit:
         list(map(find_method, settings.adaptive_methods))
         self.gates = list(gates_of(settings, model.classes))
         self.baseline = read_baseline(settings.baseline) if settings.baseline else None
-        self.bank = open_bank(settings.bank)
-        given = [settings.defenses] if isinstance(settings.defenses, str | Path) else list(settings.defenses)
-        self.is_usual, self.defenses = tuple(given) == USUAL_DEFENSES, self._open_defenses(given)
-        margins = [
-            defense.build(model, self.bank, self.dice).margin
-            for defense in self.defenses
-            if self.bank or not defense.needs_bank
-        ]
-        fitted = next((margin for margin in margins if margin is not None), None)
+        self.audited = Audited(model, settings)
+        self.bank, defenses = self.audited.bank, self.audited.defenses
+        for oracle in [one for one in defenses if one.oracle and settings.attacked]:
+            tell(f"{oracle.title} is left out: nobody knows where the stickers are in your own photos.")
+            defenses.remove(oracle)
+        fitted = self.audited.fitted_margin()
         faces_of(model.classes, settings.face)
         self.data = open_data(data, model, settings.known_only, settings.margin, fitted)
         self.own = OwnPhotos(self._attacked_photos(), self._strangers())
         check_accuracy(model, self.data.test)
 
-        self.inputs = [model.file, self.data.origin, settings.attacked, settings.strangers, settings.bank, *given]
-        self.makes_bank = not self.bank and any(defense.needs_bank for defense in self.defenses)
-        self.outputs = [REPORT, RESULTS, *[RESTORER] * (TO_BE_FITTED in self.defenses), *[BANK] * self.makes_bank]
-
-    def _open_defenses(self, given: Sequence[Pluggable]) -> list[Defense]:
-        defenses = [TO_BE_FITTED if one == FITTED else open_defense(one) for one in given]
-        for oracle in [one for one in defenses if one.oracle and self.settings.attacked]:
-            tell(f"{oracle.title} is left out: nobody knows where the stickers are in your own photos.")
-            defenses.remove(oracle)
-        return defenses
+        self.inputs = [*self.audited.inputs, self.data.origin, settings.attacked, settings.strangers]
+        self.makes_bank = not self.bank and any(defense.needs_bank for defense in defenses)
+        self.outputs = [REPORT, RESULTS, *self.audited.outputs, *[BANK] * self.makes_bank]
 
     def _attacked_photos(self) -> Photos | None:
         if not self.settings.attacked:
@@ -118,16 +110,15 @@ class PreparedAudit:
                 with_gradient(model, data.train, faces, threat, budget, self.dice) if settings.adaptive else model
             )
             auditor = Auditor(model, differentiable, data, settings, jobs)
-            fitted = self._fit_restorer(budget, run) if TO_BE_FITTED in self.defenses else TO_BE_FITTED
-            defenses = _named_apart([fitted if one is TO_BE_FITTED else one for one in self.defenses])
-            bank, bank_file = self.bank, settings.bank if isinstance(settings.bank, str | Path) else None
+            defenses = self.audited.ready(data, budget, run)
+            bank, bank_file = self.bank, settings.bank
             if self.makes_bank:
                 bank = auditor.estimate_bank()
                 if run:
                     save(bank, run.folder / BANK)
                     bank_file = run.output / BANK
             # The usual list holds the papers' defences for comparison; a gate is about the one to deploy.
-            gated = [one for one in defenses[-1 if self.is_usual else 0 :] if self.gates and not one.told]
+            gated = [one for one in defenses[-1 if self.audited.is_usual else 0 :] if self.gates and not one.told]
             result = auditor.run(defenses, bank, self.own, gated)
 
         for row, defense in zip(result.defenses, defenses, strict=True):
@@ -139,22 +130,9 @@ class PreparedAudit:
             _write_report(run.folder, result)
         return result
 
-    def _fit_restorer(self, budget: Budget, run: Run | None) -> Defense:
-        restorer = Hardening(self.data, self.settings, budget).restorer(self.model)
-        if not run:
-            return open_defense(restorer)
-        save(restorer, run.folder / RESTORER)
-        return replace(open_defense(restorer), name=str(run.output / RESTORER), is_named=True)
-
-    def _command(self, defense: Defense, bank_file: PathLike | None) -> str | None:
-        """How to use a defence, if it can be typed."""
-        if defense.told or not defense.is_named or (defense.needs_bank and not bank_file):
-            return None
-        options = ["--defense", defense.name]
-        options += ["--bank", str(bank_file)] * defense.needs_bank + ["--seed", str(self.settings.seed)] * bool(
-            self.settings.seed
-        )
-        return f"stickerproof classify {self.model.origin} PHOTOS {shlex.join(options)}"
+    def _command(self, defense: Defense, bank_file: object) -> str | None:
+        options = self.audited.options(defense, bank_file)
+        return f"stickerproof classify {self.model.origin} PHOTOS {shlex.join(options)}" if options else None
 
 
 def _write_report(folder: Path, result: Audit) -> None:
@@ -163,15 +141,3 @@ def _write_report(folder: Path, result: Audit) -> None:
     heat_map = result.pairs and figures.heat_map(result.pairs)
     scatter = plotted and figures.recovery_against_cost(plotted)
     write(folder / REPORT, page("audit", audit=result, heat_map=heat_map, scatter=scatter))
-
-
-def _named_apart(defenses: list[Defense]) -> list[Defense]:
-    """Number the defences that share a name, as two lambdas do, or a title, as two files can."""
-    named = []
-    for index, defense in enumerate(defenses):
-        if twins := sum(other.name == defense.name for other in defenses[:index]):
-            defense = replace(defense, name=f"{defense.name} #{twins + 1}", is_named=False)
-        if twins := sum(other.title == defense.title for other in defenses[:index]):
-            defense = replace(defense, title=f"{defense.title} #{twins + 1}")
-        named.append(defense)
-    return named

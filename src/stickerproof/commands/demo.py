@@ -6,7 +6,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from stickerproof.commands.audit import REPORT, RESTORER, RESULTS, PreparedAudit
+from stickerproof.commands.audit import REPORT, RESULTS, PreparedAudit
+from stickerproof.commands.audited import RESTORER
 from stickerproof.commands.scan import scan
 from stickerproof.compute import Dice
 from stickerproof.data.datasets import Dataset

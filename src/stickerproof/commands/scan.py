@@ -18,8 +18,8 @@ from stickerproof.models.classifier import Classifier
 from stickerproof.outputs import output_run
 from stickerproof.progress import tell
 from stickerproof.scanning.batch import scan_as_jobs, scan_each
-from stickerproof.scanning.detectors import open_detector
-from stickerproof.scanning.findings import OUTPUTS, UNVOUCHED, write_findings
+from stickerproof.scanning.detectors import detector_of
+from stickerproof.scanning.findings import OUTPUTS, UNVOUCHED, name_of, write_findings
 from stickerproof.scanning.pictures import Pictures
 from stickerproof.scanning.scanner import Scanner
 from stickerproof.scanning.signs import Sign
@@ -76,7 +76,11 @@ def signs_and_errors(
         pictures = Pictures(run.folder, scanner.margin if settings.crops else None) if run else None
         scanned = scan_as_jobs(scanner, sources, jobs, pictures)
         if pictures:
-            about = {"model": model.origin, "defense": _name(settings.defense), "detector": _name(settings.detector)}
+            about = {
+                "model": model.origin,
+                "defense": name_of(settings.defense),
+                "detector": name_of(settings.detector),
+            }
             write_findings(scanned, pictures, about)
     for result in scanned:
         yield from result.signs
@@ -85,19 +89,14 @@ def signs_and_errors(
 
 
 def _scanner(model: Classifier, settings: ScanSettings) -> Scanner:
-    detector = open_detector(
-        settings.detector,
-        settings.keep,
-        layout=settings.layout,
-        pixels=settings.detector_pixels,
-        size=settings.detector_size,
-    )
+    detector = detector_of(settings.detector, settings)
     defended = defend(model, settings.defense, bank=settings.bank, seed=settings.seed)
     introduce(defended)
-    if defended.decide_all(defended.anchor.new_full((1, 3, *defended.size), 0.5)).trust is None:
-        tell(f"{UNVOUCHED} Give --defense a file from harden.")
     margin = margin_for(defended) if settings.margin is None else settings.margin
-    return Scanner(defended, detector, margin, settings.min_confidence, settings.rate)
+    scanner = Scanner(defended, detector, margin, settings.min_confidence, settings.rate)
+    if not scanner.has_trust:
+        tell(f"{UNVOUCHED} Give --defense a file from harden.")
+    return scanner
 
 
 def _paths_or_frames(source: Any, fps: float | None) -> list[PathLike] | Feed:
@@ -114,9 +113,3 @@ def _paths_or_frames(source: Any, fps: float | None) -> list[PathLike] | Feed:
     return Feed(
         source if isinstance(source, Sized) and remaining is not source else itertools.chain(first, remaining), fps
     )
-
-
-def _name(thing: object) -> str | None:
-    if isinstance(thing, str | os.PathLike):
-        return str(thing)
-    return None if thing is None else getattr(thing, "__qualname__", type(thing).__name__)

@@ -1,7 +1,6 @@
 """Many sources as jobs, which are kept, resumed and shared out."""
 
 import itertools
-import json
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,6 +14,7 @@ from stickerproof.files import file_name
 from stickerproof.jobs.fingerprint import fingerprint
 from stickerproof.jobs.runner import Jobs, Outcome
 from stickerproof.progress import track
+from stickerproof.scanning.kept import as_outcome, from_outcome, stamps
 from stickerproof.scanning.pictures import Pictures
 from stickerproof.scanning.scanner import Scanner
 from stickerproof.scanning.signs import Sign
@@ -49,14 +49,17 @@ def scan_as_jobs(scanner: Scanner, sources: Sequence[Source], jobs: Jobs, pictur
     # What a function from Python depends on cannot be seen, so its work is never taken for done.
     is_repeatable = scanner.detector.file and all(source.files for source in sources)
     setup = fingerprint(scanner, pictures and pictures.margin) if is_repeatable else uuid.uuid4().hex
-    keys = [fingerprint(setup, list(group), [_stamp(source) for source in group.values()]) for group in groups]
+    keys = [
+        fingerprint(setup, list(group), [(source.files and source, stamps(source.files)) for source in group.values()])
+        for group in groups
+    ]
     drafts = [replace(pictures, folder=shelf / key) if pictures and shelf else None for key in keys]
     work = [partial(_job, scanner, *arguments) for arguments in zip(groups, drafts, keys, strict=True)]
     outcomes = (jobs if is_repeatable else replace(jobs, folder=None)).run("All sources", work, torch.device("cpu"))
 
     results = []
     for group, draft, outcome in zip(groups, drafts, outcomes, strict=True):
-        rows = json.loads(outcome["json"].numpy().tobytes())
+        rows = from_outcome(outcome)
         scanned = [Scanned(**{**row, "signs": [Sign.from_json(sign) for sign in row["signs"]]}) for row in rows]
         results += scanned
         if pictures and draft:
@@ -77,7 +80,7 @@ def _job(scanner: Scanner, group: Mapping[str, Source], pictures: Pictures | Non
         scanned.append(Scanned(source.name, stem, [item for item in found if isinstance(item, Sign)], error))
     if pictures:
         _draw(pictures, group, scanned)
-    return {"json": torch.frombuffer(bytearray(json.dumps(scanned, default=vars).encode()), dtype=torch.uint8)}
+    return as_outcome(scanned)
 
 
 def _draw(pictures: Pictures, group: Mapping[str, Source], scanned: Sequence[Scanned]) -> None:
@@ -110,9 +113,3 @@ def _groups(named: Mapping[str, Source]) -> Iterator[dict[str, Source]]:
     for are_stills, run in itertools.groupby(named.items(), lambda item: is_still(item[1])):
         while group := dict(itertools.islice(run, STILLS_PER_JOB if are_stills else 1)):
             yield group
-
-
-def _stamp(source: Source) -> object:
-    """What changes when a source does. Reading hours of video to be sure would take as long as scanning it."""
-    states = (file.stat() for file in source.files)
-    return source.files and source, [(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states]

@@ -1,6 +1,6 @@
 """The boxes in one frame: the record that passes from detector to tracker."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import cv2
@@ -19,11 +19,15 @@ UNNAMED = -1  # the class of a box from a detector that has none
 
 @dataclass(frozen=True)
 class Detections:
-    """`boxes` (count, 4) are x1, y1, x2, y2 in the frame's pixels. `classes` are the detector's own, by index."""
+    """`boxes` (count, 4) are x1, y1, x2, y2 in the frame's pixels. `classes` are the detector's own, by index.
+
+    `runners_up` is the confidence in each box's second class, where the detector tells it.
+    """
 
     boxes: Floats
     confidences: Floats
     classes: NDArray[np.int64]
+    runners_up: Floats | None = None
 
     @staticmethod
     def of(rows: Any) -> "Detections":
@@ -50,12 +54,13 @@ class Detections:
         return len(self.boxes)
 
     def __getitem__(self, rows: NDArray[Any]) -> "Detections":
-        return Detections(self.boxes[rows], self.confidences[rows], self.classes[rows])
+        runners_up = None if self.runners_up is None else self.runners_up[rows]
+        return Detections(self.boxes[rows], self.confidences[rows], self.classes[rows], runners_up)
 
     def within(self, size: Size) -> "Detections":
         """Clip the boxes to a frame, and drop those with under two pixels left."""
         boxes = self.boxes.clip(0, size[::-1] * 2)
-        return Detections(boxes, self.confidences, self.classes)[(boxes[:, 2:] - boxes[:, :2]).min(1) >= 2]
+        return replace(self, boxes=boxes)[(boxes[:, 2:] - boxes[:, :2]).min(1) >= 2]
 
     def suppressed(self) -> "Detections":
         """Keep the most confident box on each object, whatever its class: one sign is often given two."""

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,6 +18,8 @@ from stickerproof.progress import tell
 from stickerproof.scanning.coco import STOP_SIGN, is_coco
 from stickerproof.scanning.detections import Detections, Pixels
 from stickerproof.scanning.frames import as_pixels
+from stickerproof.scanning.letterbox import Letterbox, as_it_is
+from stickerproof.settings.scan import Detecting
 
 CONFIDENCE = 0.25
 
@@ -30,6 +32,7 @@ class Detector:
     names: Sequence[str] = ()
     keep: tuple[int, ...] | None = None
     file: Path | None = None
+    letterbox: Callable[[Size], Letterbox] = as_it_is
 
     def detect(self, frames: Iterable[Pixels] | Tensor, threshold: float = CONFIDENCE) -> list[Detections]:
         """One box for each sign in each of the frames, which may be a batch of images; the most confident first."""
@@ -66,14 +69,20 @@ def open_detector(
         if not wanted and is_coco(yolo.names):
             wanted = [str(STOP_SIGN)]
             tell("Of COCO's classes only 'stop sign' is kept; choose others with --keep")
-        return Detector(yolo, yolo.names, _kept(wanted, yolo.names, yolo.head.class_count), yolo.path)
+        return Detector(yolo, yolo.names, _kept(wanted, yolo.names, yolo.head.class_count), yolo.path, yolo.letterbox)
     if layout or pixels or size:
         raise UsageError("a detector's layout, pixels and size go with an ONNX file only")
     if isinstance(detector, Detector):
-        return Detector(detector.find, detector.names, _kept(wanted, detector.names) or detector.keep, detector.file)
+        return replace(detector, keep=_kept(wanted, detector.names) or detector.keep)
     if not callable(detector):
         raise UsageError(f"the detector must be an .onnx file or a function from a frame to boxes, not {detector!r}")
     return Detector(_Function(detector, needs_classes=bool(wanted)), keep=_kept(wanted, ()))
+
+
+def detector_of(detector: DetectorLike, settings: Detecting) -> Detector:
+    """The same, with a command's settings."""
+    reading = {"layout": settings.layout, "pixels": settings.detector_pixels}
+    return open_detector(detector, settings.keep, **reading, size=settings.detector_size)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 from collections import Counter
 from collections.abc import Sequence
 
@@ -39,6 +40,13 @@ def write_findings(scanned: Sequence[Scanned], pictures: Pictures, about: dict[s
         pictures.folder / "report.html",
         page("scan", **values, unvouched=any(sign.trusted is None for sign in signs) and UNVOUCHED),
     )
+
+
+def name_of(thing: object) -> str | None:
+    """What a page calls a file, or a function or an object from Python."""
+    if isinstance(thing, str | os.PathLike):
+        return str(thing)
+    return None if thing is None else getattr(thing, "__qualname__", type(thing).__name__)
 
 
 def _calm(sign: Sign) -> tuple[int, float, float]:

@@ -43,7 +43,8 @@ class DenseHead:
         if self.grid is not None:
             cells, strides = np.hsplit(self.grid[anchors], [2])
             centres, sides = (centres + cells) * strides, np.exp(sides) * strides
-        return Detections(np.hstack([centres - sides / 2, centres + sides / 2]), scores.max(1), scores.argmax(1))
+        boxes, others = np.hstack([centres - sides / 2, centres + sides / 2]), np.sort(scores)[:, :-1]
+        return Detections(boxes, scores.max(1), scores.argmax(1), others.max(1, initial=0))
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class Pictures:
         frames = self._annotated(source, stem, signs)
         if is_still(source):
             for frame in frames:
-                write(self.folder / "annotated" / f"{stem}.jpg", _jpeg(Image.fromarray(frame.pixels), 90))
+                write(self.folder / "annotated" / f"{stem}.jpg", jpeg(Image.fromarray(frame.pixels), 90))
         else:
             write_video(self.folder / "annotated" / f"{stem}.mp4", frames)
 
@@ -67,11 +67,11 @@ class Pictures:
     def _save_best(self, stem: str, sign: Sign, pixels: Pixels) -> None:
         image, (scene_file, close_file) = Image.fromarray(pixels), self.best(stem, sign)
         close = ImageOps.contain(image.crop(region(image, sign.best_box, 0.15)), (CLOSE_SIDE, CLOSE_SIDE))
-        write(close_file, _jpeg(close, 90))
+        write(close_file, jpeg(close, 90))
         scene = ImageOps.contain(image, (SCENE_SIDE, SCENE_SIDE), Image.Resampling.HAMMING)
         box = np.array(sign.best_box) * scene.width / image.width + [-6, -6, 6, 6]
         outline(ImageDraw.Draw(scene), box, sign, 3)
-        write(scene_file, _jpeg(scene, 75))
+        write(scene_file, jpeg(scene, 75))
 
     def _save_crop(self, stem: str, sign: Sign, box: Box, frame: Frame) -> None:
         """Folders are named after the model's answer, and files so that a sign's frames stay on one side of a split."""
@@ -89,7 +89,7 @@ def _up_to_damage(frames: Iterable[Frame]) -> Iterator[Frame]:
         yield from frames
 
 
-def _jpeg(image: Image.Image, quality: int) -> bytes:
+def jpeg(image: Image.Image, quality: int) -> bytes:
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=quality)
     return buffer.getvalue()

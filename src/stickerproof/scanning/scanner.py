@@ -48,6 +48,11 @@ class Scanner:
     threshold: float = CONFIDENCE
     rate: float = RATE
 
+    @property
+    def has_trust(self) -> bool:
+        """Whether the model ever says not to believe it."""
+        return self.model.decide_all(self.model.anchor.new_full((1, 3, *self.model.size), 0.5)).trust is not None
+
     def signs(self, frames: Iterable[Frame], source: str) -> Iterator[Sign]:
         """Yield each sign once it is out of sight. If the frames end in an error, it follows the signs before it."""
         numbers = itertools.count(1)

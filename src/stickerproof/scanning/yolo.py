@@ -1,5 +1,6 @@
 """A YOLO detector in an ONNX file. What the file does not make certain is asked for, never guessed."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -16,8 +17,8 @@ from stickerproof.models.onnx_net import OnnxNet
 from stickerproof.scanning.coco import COCO_CLASSES
 from stickerproof.scanning.detections import Detections, Pixels
 from stickerproof.scanning.heads import LAYOUT_CHOICES, DenseHead, Outputs, find_head
+from stickerproof.scanning.letterbox import Letterbox, blank
 
-PADDING = 114
 PIXEL_CHOICES = ("rgb-1", "rgb-255", "bgr-1", "bgr-255")  # the channels' order, and the value of white
 OWN_PIXELS = {"yolov5": "rgb-1", "yolov8": "rgb-1", "yolox": "bgr-255"}
 REARRANGING = {"Cast", "Concat", "Identity", "Reshape", "Slice", "Split", "Transpose"}
@@ -40,13 +41,13 @@ class Yolo:
         self.names: list[str] = _names_beside(path) or metadata.names or []
         self.size = self._input_size(size, metadata.size)
 
-        blank = self._run(np.full((*self.size, 3), PADDING, np.uint8), "rgb-1")
+        outputs = self._run(blank(self.size), "rgb-1")
         try:
-            self.head = find_head(blank, self.size, len(self.names), layout or self._decoded_yolox(blank))
+            self.head = find_head(outputs, self.size, len(self.names), layout or self._decoded_yolox(outputs))
         except UsageError:
             raise
         except ValueError as error:
-            raise self._unclear(blank, error) from None
+            raise self._unclear(outputs, error) from None
         self.assumes_coco = not self.names and self.head.class_count == len(COCO_CLASSES)
         self.names = COCO_CLASSES if self.assumes_coco else self.names
         self.pixels = pixels or self._own_pixels(from_ultralytics={"names", "stride"} <= entries.keys())
@@ -57,19 +58,17 @@ class Yolo:
         )
         return f"{self.path}: layout {self.head.layout}, pixels {self.pixels}, {self.size[0]}x{self.size[1]}, {classes}"
 
+    def letterbox(self, frame: Size) -> Letterbox:
+        return Letterbox(frame, self.size, is_centred=self.head.layout != "yolox")  # each as it was trained
+
     def __call__(self, frame: Pixels, threshold: float) -> Detections:
-        (height, width), room = frame.shape[:2], np.array(self.size[::-1])
-        sides = np.maximum((np.array([width, height]) * min(room / (width, height))).round().astype(int), 1)
-        left, top = corner = (room - sides) // 2 * (self.head.layout != "yolox")  # each as it was trained
-        canvas = np.full((*self.size, 3), PADDING, np.uint8)
-        canvas[top : top + sides[1], left : left + sides[0]] = cv2.resize(frame, sides.tolist())
-        outputs = self._run(canvas, self.pixels)
+        letterbox = self.letterbox(frame.shape[:2])
+        outputs = self._run(letterbox.fill(frame), self.pixels)
         try:
             found = self.head.read(outputs, threshold)
         except ValueError as error:
             raise self._unclear(outputs, f"read as {self.head.layout}, {error}") from None
-        boxes = (found.boxes - np.tile(corner, 2)) * np.tile((width, height) / sides, 2)
-        return Detections(boxes, found.confidences, found.classes)
+        return replace(found, boxes=letterbox.to_frame(found.boxes))
 
     def _run(self, canvas: Pixels, pixels: str) -> Outputs:
         order, white = pixels.split("-")
@@ -92,9 +91,9 @@ class Yolo:
             raise UsageError(f"{self.path}: the detector's size must be from 1 to 8192 pixels")
         return size
 
-    def _decoded_yolox(self, blank: Outputs) -> str | None:
+    def _decoded_yolox(self, outputs: Outputs) -> str | None:
         """Of these detectors only YOLOX starts by slicing the image and takes the exponent of a box's sides."""
-        graph, first = self.net.graph.graph, next(iter(blank.values()))
+        graph, first = self.net.graph.graph, next(iter(outputs.values()))
         slices = any(node.op_type == "Slice" and self.net.input_name in node.input for node in graph.node)
         kinds = {node.op_type for node in graph.node}
         return (

@@ -12,10 +12,8 @@ from stickerproof.settings.shared import SHARE, Bank, Scheduler, Seed, word, wor
 
 @dataclass(frozen=True, kw_only=True)
 class Detecting:
-    """A detector, and how to read it where its file does not say."""
+    """How to use a detector, and how to read it where its file does not say."""
 
-    detector: Annotated[Any, word("FILE.onnx")]
-    """A YOLO detector that finds the signs."""
     keep: Annotated[Sequence[str | int] | str | int, words("CLASS")] = ()
     """A class of the detector that is a sign, by name or index. Repeatable. [default: all; of COCO's, stop sign]"""
     min_confidence: Annotated[float, SHARE] = 0.25
@@ -27,10 +25,16 @@ class Detecting:
     detector_size: Annotated[int | tuple[int, int] | str | None, word("N|HxW")] = None
     """The size that the detector was trained at, if it takes any."""
 
+    def __post_init__(self) -> None:
+        if not 0 < self.min_confidence <= 1:
+            raise UsageError(f"the least confidence must be above 0 and at most 1, not {self.min_confidence}")
+
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class ScanSettings(Detecting):
+    detector: Annotated[Any, word("FILE.onnx")]
+    """A YOLO detector that finds the signs."""
     defense: Annotated[Any, word("D")] = None
     """A name, a file from harden, or my.module:callable."""
     bank: Bank = None
@@ -48,10 +52,9 @@ class ScanSettings(Detecting):
     seed: Seed = 0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for name, value in (("fps", self.fps), ("rate", self.rate)):
             if value is not None and not value > 0:
                 raise UsageError(f"{name} must be above 0, not {value}")
-        if not 0 < self.min_confidence <= 1:
-            raise UsageError(f"the least confidence must be above 0 and at most 1, not {self.min_confidence}")
         if not 0 <= (self.margin or 0) <= 1:
             raise UsageError(f"the margin must be a share of the box from 0 to 1, not {self.margin}")
