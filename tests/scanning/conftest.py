@@ -43,6 +43,13 @@ def save_detector():
     return _save_detector
 
 
+@pytest.fixture
+def fixed_detector(tmp_path):
+    """Always finds one sign, in the same place."""
+    metadata = {"names": "['sign']", "stride": "32"}
+    return _save_detector(tmp_path / "d.onnx", {"out": [[[30, 20, 70, 60, 0.9, 0]]]}, metadata=metadata)
+
+
 def _save_detector(path, outputs, pixels="rgb-1", metadata=(), shape=(1, 3, 96, 160), first=None):
     constants = {"red": np.array([2 * pixels.startswith("bgr")]), "scale": np.float32(0.9 / int(pixels[4:]))}
     nodes = [

@@ -44,13 +44,6 @@ def frame_with(colour):
 RED, BLUE = frame_with((220, 20, 20)), frame_with((20, 20, 220))
 
 
-@pytest.fixture
-def fixed_detector(tmp_path, save_detector):
-    return save_detector(
-        tmp_path / "d.onnx", {"out": [[[*BOX, 0.9, 0]]]}, metadata={"names": "['sign']", "stride": "32"}
-    )
-
-
 def test_a_drive_gives_one_answer_for_each_sign(model, drive):
     stop, give_way = sp.scan(model, drive.frames, detector=drive.detect, fps=drive.fps)
     assert (stop.track, stop.label, give_way.track, give_way.label) == (1, "stop", 2, "yield")

@@ -113,6 +113,7 @@ class PreparedPipelineAudit:
             data=data.origin,
             threat=threat,
             seed=settings.seed,
+            margin=data.margin or 0.0,
             verdict=list(summary.verdict(rows, hideable)),
             notes=[*self.notes, *self._method(signs)],
             pipelines=rows,

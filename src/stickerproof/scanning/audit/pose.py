@@ -1,6 +1,7 @@
 """A sign's perspective, from how its outline lies in its box.
 
-A *pose* is a homography from sign coordinates to those of the box. Both run from -1 to 1.
+A sign is small against its distance, so its perspective is taken to be affine. A *pose* is such a map, (3, 3), from
+sign coordinates to those of the box. Both run from -1 to 1.
 """
 
 import cv2
@@ -12,7 +13,6 @@ from stickerproof.data.faces import GRID
 from stickerproof.scene.optics import blur, pixel_grid, sample
 
 SHEARS = torch.linspace(-0.3, 0.3, 13)
-KEYSTONES = torch.linspace(-0.1, 0.1, 5)
 RINGS = torch.linspace(0.75, 1.05, 5)  # a rim has several edges, and a label's box is a pixel or two off
 SMALLEST = 20  # pixels; in a smaller box the edges' directions are the pixels' own
 CLEAR_EDGES = 0.5  # the least agreement between the outline and the edges on it, from -1 to 1
@@ -20,15 +20,15 @@ COST = 0.6  # in agreement, of a slant of 1. It settles what a circle leaves ope
 
 
 def estimate_pose(image: Tensor, face: Tensor) -> Tensor | None:
-    """The pose (3, 3) whose outline runs best along the edges in a box's (1, 3, height, width) image.
+    """The pose whose outline runs best along the edges in a box's (1, 3, height, width) image.
 
-    The box itself gives the foreshortening, so this finds the roll, the slope and the keystone. It is None where the
+    The box itself gives the foreshortening, so this finds the roll and the slope. It is None where the
     edges do not show the outline of `face`, which is boolean (GRID, GRID).
     """
     if min(image.shape[2:]) < SMALLEST or face.all():
         return None
     points, tangents = _outline(face)
-    slants = torch.cartesian_prod(SHEARS, SHEARS, KEYSTONES)
+    slants = torch.cartesian_prod(SHEARS, SHEARS)
     poses = _filling_the_box(slants, points)
     rings = (RINGS[:, None, None] * points).flatten(0, 1)
     places = project(poses, rings)
@@ -42,13 +42,12 @@ def estimate_pose(image: Tensor, face: Tensor) -> Tensor | None:
 
 
 def project(poses: Tensor, points: Tensor) -> Tensor:
-    """Map (points, 2) by each of (..., 3, 3) homographies.
+    """Map (points, 2) by each of (..., 3, 3) poses.
 
-    >>> project(torch.tensor([[2.0, 0, 1], [0, 2, 0], [0, 0, 2]]), torch.tensor([[1.0, 1]]))
-    tensor([[1.5000, 1.0000]])
+    >>> project(torch.tensor([[2.0, 0, 1], [0, 2, 0], [0, 0, 1]]), torch.tensor([[1.0, 1]]))
+    tensor([[3., 2.]])
     """
-    mapped = F.pad(points, (0, 1), value=1) @ poses.mT
-    return mapped[..., :2] / mapped[..., 2:]
+    return F.pad(points, (0, 1), value=1) @ poses[..., :2, :].mT
 
 
 def _outline(face: Tensor) -> tuple[Tensor, Tensor]:
@@ -60,9 +59,9 @@ def _outline(face: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _filling_the_box(slants: Tensor, outline: Tensor) -> Tensor:
-    """A pose for each row of two shears and a keystone, scaled so that the outline keeps its bounding box."""
+    """A pose for each row of two shears, scaled so that the outline keeps its bounding box."""
     poses = torch.eye(3).repeat(len(slants), 1, 1)
-    poses[:, 0, 1], poses[:, 1, 0], poses[:, 2, 0] = slants.T
+    poses[:, 0, 1], poses[:, 1, 0] = slants.T
     (low, high), (wanted_low, wanted_high) = project(poses, outline).aminmax(dim=1), outline.aminmax(dim=0)
     scale = (wanted_high - wanted_low) / (high - low).clamp(min=1e-6)
     fitting = F.pad(scale, (0, 1), value=1).diag_embed()

@@ -75,6 +75,7 @@ class PipelineAudit:
     data: str
     threat: Threat
     seed: int
+    margin: float
     verdict: list[str]
     notes: list[str]
     pipelines: list[PipelineResult]
