@@ -168,7 +168,7 @@ def _on_stills(model: sp.Classifier, detector: Detector) -> list[tuple[str, int,
 
 
 def _on_other_things(model: sp.Classifier) -> tuple[str, int, int]:
-    """The sign detector was trained on these frames, and makes few false boxes. COCO's finds cars, people and lights."""
+    """Trained on these frames, the sign detector makes few false boxes. COCO's finds cars, people and lights."""
     detector, signs = open_detector(COCO_DETECTOR, keep=range(80)), []
     for still in labelled_frames():
         found = sp.scan(model, still.file, detector=detector)

@@ -120,8 +120,9 @@ class Hunt:
         layouts = self._scattered(starts.repeat_interleave(each, 0), owners)
         layouts[::each] = starts
         margins, proposer = margins_of(layouts), Proposer(self.request.threat, 1, UNRANKED_POOL)
+        gains = torch.cat([site.contrasts for site in sites]).to(layouts.device)
         for _ in range(rounds):
-            candidates = proposer.propose(layouts, problems.faces, self.dice)[:, 0]
+            candidates = proposer.propose(layouts, problems.faces, self.dice, gains)[:, 0]
             tried = margins_of(candidates)
             layouts, margins = candidates.where((tried <= margins)[:, None, None], layouts), tried.minimum(margins)
         return pick(layouts.unflatten(0, (-1, each)), margins.view(-1, each).argmin(1))

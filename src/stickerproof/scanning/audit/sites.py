@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 from torch import Tensor
 
+from stickerproof.attacks.proposals import GAIN_SIDE
 from stickerproof.compute import Dice
 from stickerproof.data.crops import cut, region
 from stickerproof.data.images import Box, Size, open_frame
@@ -53,6 +55,14 @@ class Site:
         self.scene = observe(sign, face[None], Dice(seed).fork("hand", target.box))
         if self.pose is not None:
             self.scene = _posed(self.scene, face, self.pose)
+
+    @cached_property
+    def contrasts(self) -> Tensor:
+        """How much paper would change each part of the sign, as a `Proposer`'s gains. They stand in for a gradient."""
+        scene = self.as_cut(self.in_close_up(self.box), (GAIN_SIDE, GAIN_SIDE), 0)
+        lightness = ((scene.images - scene.black) / (scene.white - scene.black + 1e-3)).mean(1, True).clamp(0, 1)
+        by_black, by_white = lightness.square(), (1 - lightness).square()
+        return torch.cat([((by_white - by_black) / 3).expand(-1, 3, -1, -1), by_black], 1)
 
     def close_ups(self, layouts: Tensor) -> list[Pixels]:
         """One for each of (count, stickers, 7) layouts."""
