@@ -149,6 +149,9 @@ def test_roboflows_marks(make):
     (root / "valid/_classes.csv").write_text("filename, stop, yield\na.jpg, 1, 1\n")
     with pytest.raises(StickerproofError, match="line 2: marks both stop and yield"):
         list_crops(root)
+    (root / "valid/_classes.csv").write_text("filename, stop, yield\na.jpg, #REF!, 0\nb.jpg, 0, 1\n")
+    with pytest.raises(StickerproofError, match="line 2: stop is marked '#REF!'"):
+        list_crops(root)
 
 
 def test_a_table_names_numbered_folders_and_keeps_them_apart(make):

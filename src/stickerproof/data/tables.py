@@ -71,11 +71,21 @@ def _read_rows(path: Path) -> tuple[Columns, dict[int, list[str]]]:
             if headings and any(row[width:]) and "label" in columns.fields:
                 raise StickerproofError(f"{path}, line {line}: has more cells than headings; quote any {delimiter!r}")
             rows[line] = row + [""] * (width - len(row))
-    if columns.marks:  # Roboflow lists photos of no class too
-        marks = tuple(mark for mark in columns.marks if mark[1] != "Unlabeled")
-        columns = replace(columns, marks=marks)
-        rows = {line: row for line, row in rows.items() if any(_is_mark(row[place]) for place, _ in marks)}
-    return columns, rows
+    return _with_marks(columns, rows, path) if columns.marks else (columns, rows)
+
+
+def _with_marks(columns: Columns, rows: dict[int, list[str]], path: Path) -> tuple[Columns, dict[int, list[str]]]:
+    """Drop columns of remarks, and photos of no class, which Roboflow lists too."""
+    marks = []
+    for place, name in columns.marks:
+        filled = {line: row[place] for line, row in rows.items() if row[place]}
+        odd = [line for line, cell in filled.items() if _is_mark(cell) is None]
+        if name != "Unlabeled" and len(odd) < len(filled):
+            if odd:
+                raise StickerproofError(f"{path}, line {odd[0]}: {name} is marked {filled[odd[0]]!r}; use 1 or 0")
+            marks.append((place, name))
+    rows = {line: row for line, row in rows.items() if any(_is_mark(row[place]) for place, _ in marks)}
+    return replace(columns, marks=tuple(marks)), rows
 
 
 def _is_remark(row: list[str]) -> bool:
@@ -141,11 +151,11 @@ def _split_cells(columns: Columns, rows: list[list[str]]) -> list[str]:
     return []
 
 
-def _is_mark(cell: str) -> bool:
-    """A yes or a 1, however a spreadsheet writes it. Remarks mark nothing."""
+def _is_mark(cell: str) -> bool | None:
+    """Read 1 or 0, however a spreadsheet writes them; None for anything else."""
     with suppress(ValueError):
-        return float(cell.replace(",", ".")) > 0
-    return YES.get(cell.casefold(), False)
+        return {1.0: True, 0.0: False}.get(float(cell.replace(",", ".")))
+    return YES.get(cell.casefold())
 
 
 def _marked(row: list[str], columns: Columns, where: str) -> str:
