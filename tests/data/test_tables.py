@@ -2,6 +2,7 @@ import pytest
 from PIL import Image
 
 from stickerproof import StickerproofError
+from stickerproof.data.class_names import read_classes
 from stickerproof.data.tables import read_table
 from stickerproof.data.text_files import read_text
 
@@ -107,3 +108,23 @@ def test_thousands_and_totals(mark, tmp_path):
 def test_a_split_under_any_heading(column, tmp_path):
     (tmp_path / "t.csv").write_text("path,label,{}\na.png,stop,{}\nb.png,stop,{}".format(*column.split()))
     assert [crop.split for crop in read_table(tmp_path / "t.csv")] == ["train", "test"]
+
+
+@pytest.mark.parametrize(("word", "encoding"), [("Стоп", "cp1251"), ("禁止通行", "gbk"), ("Στάση", "cp1253")])
+def test_another_code_page_is_refused_and_not_garbled(word, encoding, tmp_path):
+    (tmp_path / "names.txt").write_bytes(f"{word}\nyield\n".encode(encoding))
+    with pytest.raises(StickerproofError, match=r"names.txt.*save it as UTF-8"):
+        read_text(tmp_path / "names.txt")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "read", "cause"),
+    [
+        ("names.json", '["stop", ""]', read_classes, "class 1 has an empty name"),
+        ("coco.json", '{"images": [], "annotations": [], "categories": []}', list_crops, "lists no photos or boxes"),
+    ],
+)
+def test_what_is_empty_is_named(name, text, read, cause, tmp_path):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(StickerproofError, match=f"{name}: {cause}"):
+        read(tmp_path / name)

@@ -101,6 +101,8 @@ def _unquoted(name: str) -> str:
 def _once_each(pairs: list[tuple[str, str]], origin: Path) -> dict[int, str]:
     names: dict[int, str] = {}
     for digits, name in pairs:
+        if not name.strip():
+            raise StickerproofError(f"{origin}: class {digits} has an empty name")
         if names.setdefault(number := int(re.split("[.,]", digits)[0]), name) != name:
             raise StickerproofError(f"{origin}: class {number} is both {names[number]!r} and {name!r}")
     return names

@@ -45,6 +45,8 @@ class Survey:
         labelled = [crop for crop in crops if crop.label is not None]
         if crops and not labelled:
             raise StickerproofError(f"{path}: has no labels; add a column with the heading 'label'")
+        if not crops and not path.is_dir():
+            raise StickerproofError(f"{path}: lists no photos or boxes")
         if not crops:
             tables = listing(table.name for table in Folder(path).ending(".csv"))
             hint = f"; to use {tables}, give that file's path" if tables else ""

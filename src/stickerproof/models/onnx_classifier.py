@@ -14,7 +14,7 @@ from stickerproof.models.onnx_graph import find_scores, skip_softmax, use_defaul
 from stickerproof.models.onnx_metadata import Metadata
 from stickerproof.models.onnx_net import OnnxNet
 
-WARNINGS = ("trust", "tamper", "weights")  # the outputs of an export that are fields of its `Decision`
+WARNINGS = ("trust", "tamper")  # the outputs of an export that are fields of its `Decision`
 
 
 class OnnxClassifier(Network):
