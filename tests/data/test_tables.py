@@ -3,6 +3,7 @@ from PIL import Image
 
 from stickerproof import StickerproofError
 from stickerproof.data.class_names import read_classes
+from stickerproof.data.layouts import list_crops
 from stickerproof.data.tables import read_table
 from stickerproof.data.text_files import read_text
 
