@@ -118,14 +118,15 @@ def test_another_code_page_is_refused_and_not_garbled(word, encoding, tmp_path):
         read_text(tmp_path / "names.txt")
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "read", "cause"),
-    [
-        ("names.json", '["stop", ""]', read_classes, "class 1 has an empty name"),
-        ("coco.json", '{"images": [], "annotations": [], "categories": []}', list_crops, "lists no photos or boxes"),
-    ],
-)
-def test_what_is_empty_is_named(name, text, read, cause, tmp_path):
-    (tmp_path / name).write_text(text)
-    with pytest.raises(StickerproofError, match=f"{name}: {cause}"):
-        read(tmp_path / name)
+def test_an_empty_name_is_refused(tmp_path):
+    (tmp_path / "names.json").write_text('["stop", ""]')
+    with pytest.raises(StickerproofError, match=r"names.json: class 1 has an empty name"):
+        read_classes(tmp_path / "names.json")
+
+
+@pytest.mark.parametrize("name", ["coco.json", "Annotations/a.xml"])
+def test_an_empty_label_file_is_named(name, tmp_path):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).touch()
+    with pytest.raises(StickerproofError, match=f"to use {name}"):
+        list_crops(tmp_path)

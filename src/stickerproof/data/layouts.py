@@ -45,11 +45,10 @@ class Survey:
         labelled = [crop for crop in crops if crop.label is not None]
         if crops and not labelled:
             raise StickerproofError(f"{path}: has no labels; add a column with the heading 'label'")
-        if not crops and not path.is_dir():
-            raise StickerproofError(f"{path}: lists no photos or boxes")
         if not crops:
-            tables = listing(table.name for table in Folder(path).ending(".csv"))
-            hint = f"; to use {tables}, give that file's path" if tables else ""
+            found = (file for pattern in ("*.csv", "*.json", "*/*.json", "*/*.xml") for file in path.glob(pattern))
+            files = listing(sorted(file.relative_to(path).as_posix() for file in found))
+            hint = f"; to use {files}, or to see what is wrong with it, give that file's path" if files else ""
             raise StickerproofError(f"{path}: has no images in folders named by class, such as stop/1.png{hint}")
         if len(labelled) < len(crops):
             self.notes.append(f"{len(crops) - len(labelled):,} rows without labels were passed over.")
