@@ -28,6 +28,7 @@ HARSH = 0.5  # the share of stickers that may be brighter or darker than the pho
 GRAINY = 0.4
 RESTART_CHANCE = 0.02
 TRIES = 2
+LENDERS = 2048  # photos among which a lender is sought
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,14 @@ class Aim:
     """`photos` of each batch get stickers that are searched towards `goal`, for `rounds` rounds.
 
     A share `faithful` of them match the photo's own light and blur, which is when a sticker is hardest to notice.
+    With `focus` above 0, photos on which the search has lately come close are drawn more often.
     """
 
     goal: type[Goal]
     photos: int
     rounds: int = 1
     faithful: float = 0
+    focus: float = 0
 
 
 class Adversary(nn.Module):
@@ -56,12 +59,22 @@ class Adversary(nn.Module):
     """
 
     layouts: Tensor
+    danger: Tensor  # (aims, photos), from 0 to 1: how near the layouts have lately come to their goal
 
     def __init__(self, photos: Photos, faces: Tensor, threat: Threat, aims: Sequence[Aim], decals: Tensor) -> None:
         super().__init__()
         self.labels, self.faces, self.threat, self.aims = photos.labels, faces, threat, aims
         self.register_buffer("layouts", faces.new_zeros(len(aims), len(photos), threat.stickers, 7).float())
+        self.register_buffer("danger", self.layouts.new_full((len(aims), len(photos)), 0.5))
         self.decals = decals
+
+    def choose(self, weights: Tensor, count: int, dice: Dice) -> Tensor:
+        """Draw a batch's photos by their `weights`: those for each aim in turn, and then the rest."""
+        aimed = [
+            dice.weighted(weights * (danger + 0.03) ** aim.focus, aim.photos)
+            for aim, danger in zip(self.aims, self.danger, strict=True)
+        ]
+        return torch.cat([*aimed, dice.weighted(weights, count - sum(map(len, aimed)))])
 
     def visit(self, batch: Batch, victim: Callable[[Tensor], Decision] | None, touched: int, dice: Dice) -> Stickered:
         """Put stickers on the first `touched` photos: searched ones for each aim in turn, and then random ones."""
@@ -71,24 +84,30 @@ class Adversary(nn.Module):
         decals, first = [], 0
         if victim:
             search = Search(victim, scene, Proposer(self.threat, TRIES, pool=32), use_gradient=True)
-            for aim, memory in zip(self.aims, self.layouts, strict=True):
+            for number, aim in enumerate(self.aims):
                 rows = torch.arange(first, first := first + aim.photos, device=dice.device)
-                decals.append(draw(self._worst(search, aim, memory, batch, rows, dice), scene.size))
+                decals.append(draw(self._worst(search, number, batch, rows, dice), scene.size))
         decals.append(fit_to(self.decals[dice.integers(len(self.decals), touched - first)], scene.size))
         placed = scene.place(torch.cat(decals))
         cover = F.pad(placed[:, 3:], (0, 0, 0, 0, 0, 0, 0, len(batch.images) - touched))
         grain = _grain(scene.images) * placed[:, 3:] * dice.chance(GRAINY, touched, 1, 1, 1)
         return Stickered(torch.cat([quantize(scene.expose(placed) + grain), batch.images[touched:]]), cover)
 
-    def _worst(self, search: Search, aim: Aim, memory: Tensor, batch: Batch, rows: Tensor, dice: Dice) -> Tensor:
+    def _worst(self, search: Search, number: int, batch: Batch, rows: Tensor, dice: Dice) -> Tensor:
+        """Improve the layouts that the aim of this number remembers for some rows of the batch."""
+        aim, memory, danger = self.aims[number], self.layouts[number], self.danger[number]
         indices, labels = batch.indices[rows], batch.labels[rows]
         problems = Problems(aim.goal.untargeted(labels), self.faces[labels], rows[:, None])
-        layouts = memory[indices]
-        for _ in range(aim.rounds):
-            classmates = ((labels[:, None] == labels) * dice.uniform(0.1, 1, len(labels), len(labels))).argmax(1)
-            layouts, _ = search.improve(layouts, problems, dice, rivals=layouts[classmates, None])
-        is_first = ~(indices[:, None] == indices).tril(-1).any(1)  # two writes to one slot would race
-        memory[indices[is_first]] = (layouts * ~dice.chance(RESTART_CHANCE, len(labels), 1, 1))[is_first]
+        # What is dangerous on one photo tends to be so on others of its class.
+        some = dice.integers(len(memory), LENDERS)
+        lenders = some[dice.weighted((labels[:, None] == self.labels[some]) * (danger[some] + 0.01).square(), 1)]
+        lenders = lenders.where(self.labels[lenders] == labels[:, None], indices[:, None])
+        layouts, margins = search.improve(memory[indices], problems, dice, rivals=memory[lenders])
+        for _ in range(aim.rounds - 1):
+            layouts, margins = search.improve(layouts, problems, dice)
+        firsts = (indices[:, None] == indices).int().argmax(1)  # two different writes to one slot would race
+        memory[indices] = (layouts * ~dice.chance(RESTART_CHANCE, len(labels), 1, 1))[firsts]
+        danger[indices] = danger[indices].lerp(torch.sigmoid(1 - margins[firsts] / 1.5), 0.5)
         return layouts
 
 

@@ -43,9 +43,11 @@ class Batches:
             self.weights = torch.cat([self.weights * (1 - RENDER_SHARE), shares])
 
     def draw(self, count: int, dice: Dice) -> Batch:
-        indices = dice.weighted(self.weights, count)
+        return self.augment(dice.weighted(self.weights, count), dice)
+
+    def augment(self, indices: Tensor, dice: Dice) -> Batch:
         photos = self.photos[indices]
-        framing = reframe(count, photos.size, dice)
+        framing = reframe(len(indices), photos.size, dice)
         return Batch(relight(sample(photos.images, framing, outside="border"), dice), photos.labels, indices, framing)
 
 

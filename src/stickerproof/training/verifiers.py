@@ -15,10 +15,10 @@ from stickerproof.training.batches import Batches, relight
 from stickerproof.training.loop import Task
 
 STEPS = 5000
-AIMS = (Aim(Forge, 48, rounds=2, faithful=0.85), Aim(Misread, 16, faithful=0.4))
+AIMS = (Aim(Forge, 44, rounds=2, faithful=0.85, focus=0.7), Aim(Misread, 40, faithful=0.4))
 AIMED = sum(aim.photos for aim in AIMS)
 TOUCHED = AIMED + 18  # the others have random stickers
-SIGNS = TOUCHED + 42  # the others are clean
+SIGNS = TOUCHED + 38  # the others are clean
 STRANGERS, TURNED = 4, 4
 
 
@@ -37,7 +37,7 @@ class Verifying(Task):
         return Decision(reading.labels, reading.trust)
 
     def loss(self, dice: Dice, done: float) -> Tensor:
-        batch = self.batches.draw(SIGNS, dice)
+        batch = self.batches.augment(self.adversary.choose(self.batches.weights, SIGNS, dice), dice)
         self.net.eval()
         victim = self._decide if done > 0.04 else None  # an untrained network has no weak spot to aim at
         signs = self.adversary.visit(batch, victim, TOUCHED, dice)
@@ -50,7 +50,7 @@ class Verifying(Task):
         cover = torch.cat([signs.cover, torch.zeros_like(foreign[:, :1]), turn(signs.cover[turned])])
         cover, patience = F.adaptive_avg_pool2d(cover, PLACES), min(1, 3 * done)
         return (
-            _label_loss(reading, batch.labels, patience)
+            2 * _label_loss(reading, batch.labels, patience)
             + _trust_loss(reading, batch.labels, cover, patience)
             + _mark_loss(reading, cover)
         )
