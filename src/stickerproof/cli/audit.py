@@ -30,8 +30,13 @@ def audit(
 
     With a detector: stickerproof audit model.onnx data.yaml --detector yolo.onnx --defense restorer.safetensors -o out
     """
+    from stickerproof.evaluation.results import Audit
+
     result = sp.audit(loading.load(model), data, output, **keywords(settings, threat=threat.over()))
-    (show_audit if settings.detector is None else show_pipeline_audit)(result, output)  # type: ignore[arg-type]
+    if isinstance(result, Audit):
+        show_audit(result, output)
+    else:
+        show_pipeline_audit(result, output)
     if result.failures:
         raise StickerproofError("; ".join(result.failures))
 
@@ -59,5 +64,6 @@ def show_pipeline_audit(result: "PipelineAudit", output: Path) -> None:
     say("", *KEY, "")
     for line in result.verdict:
         say_wrapped(line)
-    say(*(f"  {row.command}" for row in result.pipelines if row.has_trust and row.command))
+    if commands := [f"  {row.command}" for row in result.pipelines if row.has_trust and row.command]:
+        say("", "To scan with it:", *commands)
     say("", f"Report: {output / 'report.html'}")

@@ -13,6 +13,7 @@ from stickerproof.compute import Dice
 from stickerproof.data.crops import WHOLE, describe_margin
 from stickerproof.data.datasets import Dataset
 from stickerproof.data.faces import DEFAULT_FACE, faces_of
+from stickerproof.data.labels import named_apart
 from stickerproof.data.photos import Photos
 from stickerproof.defenses.catalog import Defense
 from stickerproof.errors import StickerproofError, UsageError, listing
@@ -29,7 +30,7 @@ from stickerproof.scanning.audit.gates import failures, pipeline_gates
 from stickerproof.scanning.audit.pipelines import OwnClasses, Pipeline
 from stickerproof.scanning.audit.report import OUTPUTS, write_report
 from stickerproof.scanning.audit.results import PipelineAudit, SignResult
-from stickerproof.scanning.audit.targets import choose_targets, with_own_classes
+from stickerproof.scanning.audit.targets import choose_targets, names_in, with_own_classes
 from stickerproof.scanning.audit.trials import Attacker
 from stickerproof.scanning.detections import UNNAMED
 from stickerproof.scanning.detectors import detector_of
@@ -48,7 +49,9 @@ class PreparedPipelineAudit:
 
     def __init__(self, model: Classifier, data: PathLike | Dataset, settings: AuditSettings) -> None:
         self.model, self.settings, self.audited = model, settings, Audited(model, settings)
-        self.gates, self.detector = pipeline_gates(settings, model.classes), detector_of(settings.detector, settings)
+        self.gates, detector = pipeline_gates(settings, model.classes), detector_of(settings.detector, settings)
+        # Two classes of one name must not pass for each other.
+        self.detector = replace(detector, names=list(named_apart(dict(enumerate(detector.names))).values()))
         for defense in self.audited.defenses:
             if defense.told:
                 raise UsageError(f"{defense.name} must be told the truth about each photo, so no pipeline can hold it")
@@ -124,7 +127,7 @@ class PreparedPipelineAudit:
             failures=list(failures(self.gates, [row.title for row in rows[-max(1, len(defenses)) :]], signs)),
         )
         if run:
-            write_report(run.folder, result, attacker, self.targets)
+            write_report(run.folder, result, attacker, self.targets, names_in(data))
         return result
 
     def _pipelines(

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from stickerproof.errors import UsageError
 from stickerproof.files import PathLike
-from stickerproof.settings.scan import Detecting
+from stickerproof.settings.scan import DETECTOR, Detecting
 from stickerproof.settings.shared import SHARE, Bank, OnPairs, Pluggable, Trusting, word, words
 
 FITTED = "restorer"  # the name of the defence that an audit fits itself
@@ -26,20 +26,20 @@ OPTIONS = {"targets": "target", "adaptive_methods": "adaptive-method"}
 class OnFrames(Detecting):
     """The settings that only the audit of a pipeline has."""
 
-    detector: Annotated[Any, word("FILE.onnx")] = None
+    detector: Annotated[Any, word("FILE.onnx"), DETECTOR] = None
     """Audit the whole pipeline: this YOLO detector, the model and any --defense, on the whole frames of DATA."""
-    signs: int = 100
-    """With --detector, the most signs to attack."""
-    all_frames: bool = False
-    """With --detector, also use the training frames. Only for a model and defences that were fitted on others."""
-    max_hidden: Annotated[float | None, SHARE] = None
-    """With --detector, exit 1 if stickers can hide more of the signs."""
+    signs: Annotated[int, DETECTOR] = 100
+    """The most signs to attack."""
+    all_frames: Annotated[bool, DETECTOR] = False
+    """Also use the training frames. Only for a model and defences that were fitted on others."""
+    max_hidden: Annotated[float | None, SHARE, DETECTOR] = None
+    """Exit 1 if stickers can hide more of the signs."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class AuditSettings(OnFrames, Trusting, OnPairs):
     defenses: Annotated[Sequence[Any], words("D", "--defense")] = USUAL_DEFENSES
-    """Try these instead of the usual five; 'restorer' fits one, with an effort of at most 1. Repeatable."""
+    """A defence to try; 'restorer' fits one, at effort 1 or less. Repeatable. [default: five; with --detector, none]"""
     bank: Bank = None
     attacked: Annotated[PathLike | None, word("PHOTOS")] = None
     """Your own photos of stickered signs, in folders by true class."""

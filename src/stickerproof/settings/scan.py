@@ -9,20 +9,22 @@ from cyclopts import Parameter
 from stickerproof.errors import UsageError
 from stickerproof.settings.shared import SHARE, Bank, Scheduler, Seed, word, words
 
+DETECTOR = Parameter(group="Detector")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Detecting:
     """How to use a detector, and how to read it where its file does not say."""
 
-    keep: Annotated[Sequence[str | int] | str | int, words("CLASS")] = ()
+    keep: Annotated[Sequence[str | int] | str | int, words("CLASS"), DETECTOR] = ()
     """A class of the detector that is a sign, by name or index. Repeatable. [default: all; of COCO's, stop sign]"""
-    min_confidence: Annotated[float, SHARE] = 0.25
+    min_confidence: Annotated[float, SHARE, DETECTOR] = 0.25
     """The detector must be this sure of a sign at least once."""
-    layout: Annotated[str | None, word("NAME")] = None
+    layout: Annotated[str | None, word("NAME"), DETECTOR] = None
     """The detector's output: yolov5, yolov8, yolox, nms, yolov7-nms, or its columns, as in x1,y1,x2,y2,score,class."""
-    detector_pixels: Annotated[str | None, word("KIND")] = None
+    detector_pixels: Annotated[str | None, word("KIND"), DETECTOR] = None
     """The detector's channel order and value of white: rgb-1, rgb-255, bgr-1 or bgr-255."""
-    detector_size: Annotated[int | tuple[int, int] | str | None, word("N|HxW")] = None
+    detector_size: Annotated[int | tuple[int, int] | str | None, word("N|HxW"), DETECTOR] = None
     """The size that the detector was trained at, if it takes any."""
 
     def __post_init__(self) -> None:
@@ -33,7 +35,7 @@ class Detecting:
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class ScanSettings(Detecting):
-    detector: Annotated[Any, word("FILE.onnx")]
+    detector: Annotated[Any, word("FILE.onnx"), DETECTOR]
     """A YOLO detector that finds the signs."""
     defense: Annotated[Any, word("D")] = None
     """A name, a file from harden, or my.module:callable."""

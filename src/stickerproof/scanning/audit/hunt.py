@@ -19,11 +19,9 @@ from stickerproof.scanning.audit.sites import Site, joined
 from stickerproof.scanning.detections import Pixels
 from stickerproof.scanning.scanner import Scanner
 
-TURNS = 9
+TURNS = 12
 ROUNDS = 32  # in a turn; each is one look at a mosaic
-TURNS_A_LEAD = 3  # how often the model alone is attacked for a new start
-WALKERS = 32  # about what fills a detector's input
-MOST_WALKERS = 8  # for one sign
+TURNS_A_LEAD = 4  # how often the model alone is attacked for a new start
 CONTEXTS = (12, 12, 40)  # by turn. Tight tiles give more tries, and wide ones truer answers
 WON = -0.02  # a margin that no rounding can undo
 
@@ -97,13 +95,11 @@ class Hunt:
         return layouts
 
     def _walk(self, starts: Tensor, numbers: Tensor, context: int, rounds: int) -> Tensor:
-        """As signs fall, each of the others gets more walkers, which set out from different places."""
-        each = min(max(1, WALKERS // len(numbers)), MOST_WALKERS)
-        owners = numbers.repeat_interleave(each)
-        problems, sites = self.request.problems[owners], [self.sites[number] for number in owners.tolist()]
+        """Each copy of a tile is a walker. As signs fall the others get more, which set out from different places."""
         detector = self.aim.scanner.detector
-        tiles = [Tile(site, detector, context) for site in sites[::each]]
-        mosaic = Mosaic(detector, [tile for tile in tiles for _ in range(each)])
+        mosaic = Mosaic(detector, [Tile(self.sites[number], detector, context) for number in numbers.tolist()])
+        each, owners = mosaic.copies, numbers.repeat_interleave(mosaic.copies)
+        problems, sites = self.request.problems[owners], [self.sites[number] for number in owners.tolist()]
 
         def look(layouts: Tensor) -> Glimpses:
             groups = zip(sites[::each], layouts.split(each), strict=True)

@@ -17,6 +17,7 @@ from stickerproof.scanning.detectors import Detector
 from stickerproof.scanning.letterbox import blank
 
 STRIDE = 32  # tiles move by whole cells of the detector's coarsest grid, or a sign would fall on other anchors
+MOST_COPIES = 8
 FAINTEST = 1e-4
 
 
@@ -45,10 +46,18 @@ class Tile:
 
 
 class Mosaic:
-    """Each tile keeps its place from pass to pass, so that what changes in its answer is due to its stickers."""
+    """Each tile keeps its place from pass to pass, so that what changes in its answer is due to its stickers.
+
+    Spare room is filled: `tiles` holds each of those that were given `copies` times in a row.
+    """
 
     def __init__(self, detector: Detector, tiles: Sequence[Tile]) -> None:
-        self.detector, self.tiles, self.inputs = detector, tiles, list(_packed(tiles))
+        self.detector, passes = detector, len(list(_packed(tiles)))
+        for copies in range(MOST_COPIES, 0, -1):
+            self.copies, self.tiles = copies, [tile for tile in tiles for _ in range(copies)]
+            self.inputs = list(_packed(self.tiles))
+            if len(self.inputs) <= passes:
+                break
 
     def detect(self, close_ups: Sequence[Pixels]) -> list[Detections]:
         """For each tile, all the boxes of its input, as they would lie in its own frame."""

@@ -45,8 +45,10 @@ class Example:
     shots: list[Shot]
 
 
-def write_report(folder: Path, audit: PipelineAudit, attacker: Attacker, targets: Sequence[Target]) -> None:
-    """`targets` are the audit's signs. The examples are chosen by how they end in the last pipeline."""
+def write_report(
+    folder: Path, audit: PipelineAudit, attacker: Attacker, targets: Sequence[Target], names: Mapping[str, str]
+) -> None:
+    """`targets` are the audit's signs, and `names` explain classes. Examples go by the last pipeline's outcomes."""
     write_json(folder / "results.json", {"format": FORMAT, "version": VERSION, **asdict(audit)})
     examples, last = defaultdict(list), audit.pipelines[-1].title
     for outcome in reversed(OUTCOMES):
@@ -57,7 +59,7 @@ def write_report(folder: Path, audit: PipelineAudit, attacker: Attacker, targets
             site = attacker.site(targets[number])
             examples[outcome].append(_example(folder, f"frames/sign{number}.png", ended[number], site))
     values = {"audit": audit, "examples": examples, "trials": TRIALS, "headings": HEADINGS, "colours": COLOURS}
-    write(folder / "report.html", page("pipeline", **values))
+    write(folder / "report.html", page("pipeline", **values, names=names))
 
 
 def _varied(signs: Mapping[int, SignResult], title: str) -> list[int]:

@@ -49,6 +49,10 @@ def verdict(pipelines: Sequence[PipelineResult], hidden: Rate) -> Iterator[str]:
         f"Stickers can hide {_some(hidden)} signs from the detector, which misses {pipelines[0].clean.hidden.hits:,} "
         "with none. A defence reads only the boxes that it is given, so it cannot help there."
     )
+    yield (
+        "The detector has no gradient, so it was attacked by trial and error. Its silent errors and hidden signs are "
+        "the figures most likely to rise with more --effort."
+    )
     if not any(row.has_trust for row in pipelines):
         yield "Nothing here ever warns. Add --defense restorer to fit a defence, or give --defense a file from harden."
 

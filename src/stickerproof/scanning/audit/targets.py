@@ -51,6 +51,14 @@ def _side(crop: Crop) -> float:
     return min(right - left, bottom - top) if min(left, top, width - right, height - bottom) > 0 else 0
 
 
+def names_in(data: Dataset) -> dict[str, str]:
+    """What the labels call those of the model's classes that are only numbers."""
+    photos = data.train + data.test
+    pairs = zip(photos.labels.tolist(), photos.crops or (), strict=False)
+    names = {photos.classes[label]: str(crop.label) for label, crop in pairs if crop}
+    return {own: name for own, name in names.items() if plain(own).isdecimal() and not plain(name).isdecimal()}
+
+
 def with_own_classes(targets: Sequence[Target], detector: Detector, threshold: float, data: Dataset) -> list[Target]:
     """Match the detector's classes to the labels, by name or by number: whichever its answers on clean signs bear out.
 
