@@ -170,9 +170,11 @@ def test_mistakes_show_before_the_attack(settings, message, model, frames):
         sp.audit(model, frames, **{"detector": DETECTOR} | settings)
 
 
-def test_crops_are_not_frames(model, folder):
+def test_crops_and_videos_are_not_labelled_frames(model, folder):
     with pytest.raises(sp.StickerproofError, match="has no boxes"):
         sp.audit(model, folder, detector=DETECTOR)
+    with pytest.raises(sp.UsageError, match="needs labelled frames"):
+        sp.audit(model, "drive.mp4", detector=DETECTOR)
 
 
 @pytest.mark.parametrize("shear", [-0.2, 0, 0.15])

@@ -4,6 +4,7 @@ import hashlib
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
+from pathlib import Path
 
 import torch
 
@@ -36,6 +37,7 @@ from stickerproof.scanning.detections import UNNAMED
 from stickerproof.scanning.detectors import detector_of
 from stickerproof.scanning.findings import name_of
 from stickerproof.scanning.scanner import Scanner
+from stickerproof.scanning.sources import SUFFIXES
 from stickerproof.scanning.views import LOOSE_MARGIN, margin_for
 from stickerproof.scene.threat import Threat
 from stickerproof.settings.audit import AuditSettings
@@ -74,6 +76,8 @@ class PreparedPipelineAudit:
 
     def _frames(self, data: PathLike | Dataset) -> Dataset:
         """The data's margin is the one that the pipelines cut with."""
+        if not isinstance(data, Dataset) and Path(data).suffix.lower() in SUFFIXES:
+            raise UsageError(f"{data}: an audit needs labelled frames, such as a data.yaml; scan reads those without")
         fitted = self.audited.fitted_margin()
         fitted = self.model.margin if fitted is None else fitted
         opened = open_data(

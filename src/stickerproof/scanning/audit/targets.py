@@ -38,7 +38,7 @@ def choose_targets(photos: Photos, count: int, origin: str) -> tuple[list[Target
     chosen = photos[rows]
     chosen = chosen[in_proportion(chosen, count)]
     pairs = zip(chosen.crops or (), chosen.labels.tolist(), strict=True)
-    notes = [f"{len(chosen):,} of {len(nearest):,} signs were attacked, with the classes in proportion."]
+    notes = [f"{len(chosen):,} of {len(nearest):,} signs were chosen, with the classes in proportion."]
     if unfit := len(nearest) - len(rows):
         notes.append(f"{unfit:,} were passed over, being cut by the frame's edge or under {SMALLEST} pixels across.")
     return [Target(crop.source, crop.box, label) for crop, label in pairs if crop and crop.box], notes
@@ -62,7 +62,7 @@ def names_in(data: Dataset) -> dict[str, str]:
 def with_own_classes(targets: Sequence[Target], detector: Detector, threshold: float, data: Dataset) -> list[Target]:
     """Match the detector's classes to the labels, by name or by number: whichever its answers on clean signs bear out.
 
-    If neither is right for most of the signs that it finds, the targets stay as they are.
+    If neither is right for half of the signs that it finds, the targets stay as they are.
     """
     answers: Counter[tuple[int, int]] = Counter()
     for target in track(targets, "Finding the clean signs", len(targets)):
@@ -78,7 +78,7 @@ def with_own_classes(targets: Sequence[Target], detector: Detector, threshold: f
         return sum(count for (label, answer), count in answers.items() if own.get(label) == answer)
 
     own = max(_matchings(detector, data), key=agreement)
-    if agreement(own) <= answers.total() / 2:
+    if agreement(own) < answers.total() / 2:
         return list(targets)
     return [replace(target, own_class=own.get(target.label, UNNAMED)) for target in targets]
 
