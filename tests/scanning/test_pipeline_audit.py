@@ -76,7 +76,7 @@ def frames(tmp_path_factory):
 def audited(model, restorer, frames, tmp_path_factory):
     output = tmp_path_factory.mktemp("audit")
     gates = {"max_hidden": 0.1, "min_clean": 0.9, "max_silent": ["merge=0.5"]}
-    return sp.audit(model, frames, output, detector=DETECTOR, defenses=[restorer], effort=0.05, **gates), output
+    return sp.audit(model, frames, output, detector=DETECTOR, defenses=[restorer], effort=0.08, **gates), output
 
 
 def test_aimed_stickers_do_more_than_random_ones(audited):
