@@ -55,6 +55,14 @@ def red_things(frame, threshold):
 DETECTOR = Detector(red_things, NAMES)
 
 
+class Wary(sp.Defended):
+    """Trusts only an answer of very high confidence."""
+
+    def judge(self, images):
+        scores = self.model.scores(images)
+        return sp.Decision(scores, scores + 0.2)
+
+
 @pytest.fixture(scope="module")
 def frames(tmp_path_factory):
     """A YOLO data set with two frames of each sign on each side of its split."""
@@ -73,10 +81,10 @@ def frames(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def audited(model, restorer, frames, tmp_path_factory):
+def audited(model, frames, tmp_path_factory):
     output = tmp_path_factory.mktemp("audit")
     gates = {"max_hidden": 0.1, "min_clean": 0.9, "max_silent": ["merge=0.5"]}
-    return sp.audit(model, frames, output, detector=DETECTOR, defenses=[restorer], effort=0.08, **gates), output
+    return sp.audit(model, frames, output, detector=DETECTOR, defenses=[Wary], effort=0.25, **gates), output
 
 
 def test_aimed_stickers_do_more_than_random_ones(audited):
@@ -103,7 +111,7 @@ def test_every_ending_keeps_to_the_threat(audited):
             assert all(cover.sum() <= 0.16 * face.sum() and not cover[~face].any() for cover in covers.values())
 
 
-def test_the_saved_frames_scan_as_the_report_says(audited, model, restorer):
+def test_the_saved_frames_scan_as_the_report_says(audited, model):
     result, output = audited
     stored = json.loads((output / "results.json").read_text())
     assert (stored["format"], stored["version"], stored["simulated"]) == ("pipeline-audit", 1, True)
@@ -112,7 +120,7 @@ def test_the_saved_frames_scan_as_the_report_says(audited, model, restorer):
     for file in files:
         sign = stored["signs"][int(file.stem.removeprefix("sign"))]
         ending = sign["endings"][result.pipelines[-1].title]["aimed"]
-        found = sp.scan(model, file, detector=DETECTOR, defense=restorer, margin=result.margin)
+        found = sp.scan(model, file, detector=DETECTOR, defense=Wary, margin=result.margin)
         answers = [(one.label, one.trusted) for one in found if len(Target(file, BOX, 0).among([one.best_box]))]
         assert answers == ([] if ending["outcome"] == "hidden" else [(ending["label"], ending["trusted"])])
         changed = (np.array(Image.open(file)) != np.array(Image.open(sign["frame"]))).any(2)
@@ -121,7 +129,7 @@ def test_the_saved_frames_scan_as_the_report_says(audited, model, restorer):
 
 def test_gates_judge_the_defended_pipeline(audited):
     unmeasured, hidden = audited[0].failures
-    assert unmeasured.startswith("Detector + Restorer: the share of silent errors for merge was not measured")
+    assert unmeasured.startswith("Detector + Wary: the share of silent errors for merge was not measured")
     assert "can be hidden" in hidden
 
 
