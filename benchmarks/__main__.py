@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import features, goals, jobs, memory, tables
+from benchmarks import baselines, features, jobs, memory, tables
 from benchmarks.contest import commands
 from benchmarks.inputs import CLASSES, WORK
 
@@ -11,10 +11,10 @@ SECTIONS = {
     "machine": tables.machine,
     "jobs": jobs.defaults,
     "commands": jobs.others,
-    "defences": goals.defences,
-    "deployment": goals.deployment,
-    "attacks": goals.attacks,
-    "limits": goals.limits,
+    "defences": baselines.defences,
+    "deployment": baselines.deployment,
+    "attacks": baselines.attacks,
+    "limits": baselines.limits,
     "memory": memory.audits,
     "api": features.api,
     "cli": features.cli,

@@ -6,7 +6,6 @@ from benchmarks.contest import Call, contest
 from benchmarks.inputs import DESIGN, LISA, MODELS, WORK
 from benchmarks.tables import Table, duration, megabytes
 
-MOST_ELSEWHERE = 0.3
 SOURCES = ("pedestrianCrossing", "stop", "yield", "signalAhead", "speedLimit25", "speedLimit45")
 PAPERS = ("oracle-remapt", "oracle-reconst", "reconst-seq-rank3", "nol-reconst-par100-sf")
 HEADINGS = ["Command", "Model", "Time", "Peak memory", "Outside passes"]
@@ -16,14 +15,13 @@ def each(option: str, values: tuple[object, ...]) -> list[object]:
     return [word for value in values for word in (option, value)]
 
 
-def measure(title: str, model: str, *arguments: object, has_goal: bool = False) -> list[str]:
+def measure(title: str, model: str, *arguments: object) -> list[str]:
     for leftover in WORK.glob("*/.work"):  # or the command would resume
         shutil.rmtree(leftover)
     (record,) = contest([Call("ours.command", {"arguments": arguments})], 1)
     (seconds,), (in_passes,) = record.seconds, record.outcomes
     share = 1 - in_passes / seconds
-    verdict = f" (goal {MOST_ELSEWHERE:.0%}: {'met' if share <= MOST_ELSEWHERE else '**missed**'})" if has_goal else ""
-    return [title, model, duration(seconds), megabytes(record), f"{share:.0%}{verdict}"]
+    return [title, model, duration(seconds), megabytes(record), f"{share:.0%}"]
 
 
 def defaults() -> Table:
@@ -31,11 +29,9 @@ def defaults() -> Table:
     small = MODELS[32]
     given, defenses = [*small.arguments, LISA], each("--defense", (*PAPERS, small.restorer))
     yield HEADINGS
-    yield measure("`harden`", small.title, "harden", *given, "-o", small.restorer, has_goal=True)
-    yield measure(
-        "`audit`, given that restorer", small.title, "audit", *given, *defenses, "-o", WORK / "audit", has_goal=True
-    )
-    yield measure("`design`", "US signs, 32 px", "design", "-o", DESIGN.parent, has_goal=True)
+    yield measure("`harden`", small.title, "harden", *given, "-o", small.restorer)
+    yield measure("`audit`, given that restorer", small.title, "audit", *given, *defenses, "-o", WORK / "audit")
+    yield measure("`design`", "US signs, 32 px", "design", "-o", DESIGN.parent)
 
 
 def others() -> Table:

@@ -31,11 +31,10 @@ def test_publishing_replaces_one_table_alone(bench, tmp_path, monkeypatch):
     )
 
 
-def test_a_ratio_under_its_goal_is_called_missed(bench):
-    record, row = bench("contest").Record, bench("goals").row
+def test_a_row_compares_the_times_for_one_answer(bench):
+    record, row = bench("contest").Record, bench("baselines").row
     pair = [record([1.0], [[0, 0]]), record([3.0, 3.0], [[0], [0, 0]])]
-    assert row("", pair, 4, "")[1:5] == ["500 ms", "2 s", "4", "4: met"]
-    assert row("", pair, 5, "")[4] == "5: **missed**"
+    assert row("", pair, "")[1:4] == ["500 ms", "2 s", "4"]
 
 
 def test_only_the_networks_passes_are_timed(bench, model, photos, monkeypatch):

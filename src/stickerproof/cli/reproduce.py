@@ -25,9 +25,10 @@ def multi_sticker(
     """
     from stickerproof.commands.reproduce import multi_sticker as run
     from stickerproof.papers.summaries import paper_table
+    from stickerproof.report.text import DEFENSE_RATE
 
     show_table(paper_table(run(loading.load(model), data, output, **keywords(settings))))
-    say("", f"Report: {output / 'report.html'}")
+    say("", DEFENSE_RATE, f"Report: {output / 'report.html'}")
 
 
 @reproduce.command

@@ -40,9 +40,10 @@ def in_full(rate: Rate | None) -> str:
     return value(rate) if rate is None or rate.value is None else f"{value(rate)} ({counts(rate)}; {interval(rate)})"
 
 
+DEFENSE_RATE = "DR, the defence rate: of the photos that fooled the bare model, those that the defence reads rightly."
 AUDIT_KEY = (
     "Clean: accuracy on clean photos. Untrusted: clean signs with a warning (photos, if there are no tracks).",
-    "DR, the defence rate: of the photos that fooled the bare model, those that the defence reads rightly.",
+    DEFENSE_RATE,
     "Aimed: accuracy when the attacker knows the defence. Silent: wrong and trusted, under that attacker.",
 )
 

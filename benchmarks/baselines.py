@@ -10,15 +10,12 @@ from benchmarks.inputs import ATTACKED, CLASSES, CLEAN, CROPS, MODELS, PEERS_PYT
 from benchmarks.tables import Table, duration, figure, megabytes
 
 BLIND, SEMI_BLIND = "nol-reconst-par100-sf", "reconst-seq-rank3"
-HEADINGS = ["Work", "Ours", "Baseline", "Times as fast", "Goal", "Peak memory", "Quality, ours / baseline"]
+HEADINGS = ["Work", "Ours", "Baseline", "Times as fast", "Peak memory", "Quality, ours / baseline"]
 
 
-def row(
-    title: str, pair: list[Record], goal: float | None, quality: str, seconds: list[float] | None = None
-) -> list[str]:
+def row(title: str, pair: list[Record], quality: str, seconds: list[float] | None = None) -> list[str]:
     ours, theirs = seconds or [record.each for record in pair]
-    verdict = f"{figure(goal)}: {'met' if theirs / ours >= goal else '**missed**'}" if goal else "–"
-    return [title, duration(ours), duration(theirs), f"{theirs / ours:.3g}", verdict, megabytes(*pair), quality]
+    return [title, duration(ours), duration(theirs), f"{theirs / ours:.3g}", megabytes(*pair), quality]
 
 
 def same(pair: list[Record]) -> str:
@@ -48,15 +45,15 @@ def against_plain(
 
 def defences() -> Table:
     yield HEADINGS
-    for defense, plain, goal, side, folder, count, single in (
-        (BLIND, "blind", 8, 32, CLEAN, 160, True),
-        (BLIND, "blind", 8, 32, ATTACKED, 160, True),
-        (BLIND, "blind", 8, 32, CLEAN, None, False),
-        (BLIND, "blind", 8, 32, ATTACKED, None, False),
-        (BLIND, "blind", 8, 224, CLEAN, 12, False),
-        (SEMI_BLIND, "semi_blind", 3, 32, CLEAN, None, False),
-        (SEMI_BLIND, "semi_blind", 3, 32, ATTACKED, None, False),
-        (SEMI_BLIND, "semi_blind", 3, 224, CLEAN, 64, False),
+    for defense, plain, side, folder, count, single in (
+        (BLIND, "blind", 32, CLEAN, 160, True),
+        (BLIND, "blind", 32, ATTACKED, 160, True),
+        (BLIND, "blind", 32, CLEAN, None, False),
+        (BLIND, "blind", 32, ATTACKED, None, False),
+        (BLIND, "blind", 224, CLEAN, 12, False),
+        (SEMI_BLIND, "semi_blind", 32, CLEAN, None, False),
+        (SEMI_BLIND, "semi_blind", 32, ATTACKED, None, False),
+        (SEMI_BLIND, "semi_blind", 224, CLEAN, 64, False),
     ):
         pair = against_plain(
             defense, "predict", plain, {"side": side, "folder": folder, "count": count}, 4, single=single
@@ -64,13 +61,13 @@ def defences() -> Table:
         title = (
             f"`{defense}`, {side} px, {'clean' if folder == CLEAN else 'attacked'}, {'singly' if single else 'batches'}"
         )
-        yield row(title, pair, goal, right(pair, folder, count))
+        yield row(title, pair, right(pair, folder, count))
 
     for side, count in ((32, 200), (224, 3)):
         pair = against_plain(
             "patchcleanser", "certify", "all_pairs", {"side": side, "folder": CLEAN, "count": count}, 3
         )
-        yield row(f"PatchCleanser's certificate, {side} px", pair, 2, f"{same(pair)}; {sum(pair[1].answers)} certified")
+        yield row(f"PatchCleanser's certificate, {side} px", pair, f"{same(pair)}; {sum(pair[1].answers)} certified")
 
     contest([Call("ours.save_views", {})], 1)
     for folder, count, single in ((VIEWS, 6, True), (VIEWS, 128, False), (CLEAN, 128, False)):
@@ -80,7 +77,7 @@ def defences() -> Table:
         title = (
             f"A design's vote on {'its own' if folder == VIEWS else 'other'} signs, {'singly' if single else 'batches'}"
         )
-        yield row(f"{title}, against ART", pair, 200, "–")
+        yield row(f"{title}, against ART", pair, "–")
 
 
 def deployment() -> Table:
@@ -96,22 +93,22 @@ def deployment() -> Table:
         blind = Call("plain.blind", {**photos, "count": 40 if side == 32 else 5})
         ours, *others = contest([safe, bare, blind], 5)
         title = f"Exported restorer, {side} px, singly, against"
-        yield row(f"{title} the plain blind defence", [ours, others[1]], 100, "–")
-        yield row(f"{title} the bare model", [ours, others[0]], 1 / 4, right([ours, others[0]], CLEAN, photos["count"]))
+        yield row(f"{title} the plain blind defence", [ours, others[1]], "–")
+        yield row(f"{title} the bare model", [ours, others[0]], right([ours, others[0]], CLEAN, photos["count"]))
 
-    for side, count, goal in ((32, 10_000, 2), (32, 1, None), (224, 2000, None), (224, 1, None)):
+    for side, count in ((32, 10_000), (32, 1), (224, 2000), (224, 1)):
         folder, turns = CROPS / str(count), 1 if count == 2000 else 5
         pair = contest([Call(f"{who}.classify", {"side": side, "folder": folder}) for who in ("ours", "plain")], turns)
-        yield _whole_folder(f"`sp.classify`, {count:,} at {side} px", pair, goal)
+        yield _whole_folder(f"`sp.classify`, {count:,} at {side} px", pair)
         ours = ["stickerproof", "classify", *MODELS[side].arguments, folder]
         pair = commands([ours, ["benchmarks.plain", side, folder]], min(turns, 3))
         pair[0].outcomes = [[line.split("\t")[1] for line in lines] for lines in pair[0].outcomes]
-        yield _whole_folder(f"`classify`, {count:,} at {side} px, with start-up", pair, goal)
+        yield _whole_folder(f"`classify`, {count:,} at {side} px, with start-up", pair)
 
 
-def _whole_folder(title: str, pair: list[Record], goal: float | None) -> list[str]:
+def _whole_folder(title: str, pair: list[Record]) -> list[str]:
     once = [Record(outcomes=record.outcomes[:1]) for record in pair]
-    return row(title, pair, goal, same(once), [statistics.median(record.seconds) for record in pair])
+    return row(title, pair, same(once), [statistics.median(record.seconds) for record in pair])
 
 
 def attacks() -> Table:
@@ -121,7 +118,7 @@ def attacks() -> Table:
     firsts = [next((turn for turn, rate in enumerate(one.outcomes) if rate >= wanted), -1) for one in (ours, theirs)]
     quality = f"success {ours.outcomes[firsts[0]]:.2f} / {theirs.outcomes[firsts[1]]:.2f}"
     seconds = [ours.seconds[firsts[0]], theirs.seconds[firsts[1]]]
-    yield row("Patch, 5 targets, against ART", [ours, theirs], 2, quality, seconds)
+    yield row("Patch, 5 targets, against ART", [ours, theirs], quality, seconds)
 
     pair = contest([Call("graphite.art", {}), Call("graphite.ours", {})], 1)[::-1]
     (our_areas, our_rates), (areas, rates) = (zip(*record.answers, strict=True) for record in pair)
@@ -129,7 +126,7 @@ def attacks() -> Table:
     quality = f"success {mean(our_rates):.2f} / {mean(rates):.2f}, lower on {lower}; "
     quality += f"area {mean(our_areas):.1%} / {mean(areas):.1%}"
     seconds = [record.seconds[0] for record in pair]
-    yield row("Stickers, 5 targets, against ART's GRAPHITE", pair, 10, quality, seconds)
+    yield row("Stickers, 5 targets, against ART's GRAPHITE", pair, quality, seconds)
 
 
 def limits() -> Table:
