@@ -20,7 +20,7 @@ from stickerproof.data.images import open_image
 from stickerproof.data.tensors import to_png
 from stickerproof.defenses.inpainter import Inpainter
 from stickerproof.files import write
-from stickerproof.redesign.assessment import ARTWORK_SIDE, take_views
+from stickerproof.redesign.views import ARTWORK_SIDE, take_views
 from stickerproof.scene.artwork import Signs
 
 

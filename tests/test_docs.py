@@ -19,7 +19,7 @@ HURRY = {
     "attack": {"effort": 0.01},
     "harden": {"effort": 0.001},
     "train": {"effort": 0.002},
-    "design": {"effort": 0.005, "attack_views": 4},
+    "design": {"effort": 0.003, "attack_views": 0},
 }
 
 

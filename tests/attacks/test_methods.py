@@ -12,7 +12,7 @@ from stickerproof.attacks.styles import STYLES, style_method
 from stickerproof.compute import Dice
 from stickerproof.data import faces
 from stickerproof.data.datasets import Dataset, read_dataset
-from stickerproof.redesign.paint_attacks import SHAPES, shape_covers
+from stickerproof.redesign.covers import SHAPES, shape_covers
 from stickerproof.scene.stickers import observe
 
 

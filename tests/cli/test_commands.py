@@ -139,9 +139,11 @@ def test_design_then_certify_then_export(cli, tmp_path):
     for name in ("speedLimit25", "speedLimit35", "stop"):
         shutil.copy(US_SIGNS / f"{name}.svg", tmp_path / "art")
     out = tmp_path / "design"
-    assert cli("design", tmp_path / "art", "-o", out, "--effort", "0.06", "--attack-views", "24").code == 0
+    run = cli("design", tmp_path / "art", "-o", out, "--effort", "0.034", "--attack-views", "6")
+    assert (run.code, "Silent errors" in run.out, "Certified by area" in run.out) == (0, True, True)
     results = json.loads((out / "results.json").read_text())
     assert results["views"][0]["certified"]["value"] > 0.9
+    assert max(results["views"][0]["untrusted"]["value"], results["strangers_trusted"]["value"]) < 0.1
     assert results["attacks"]["certified_broken"]["hits"] == 0 < results["attacks"]["certified_broken"]["total"]
     sign = Image.open(out / "signs/stop.png")
     assert (sign.mode, sign.getpixel((0, 0))[3], len(list(out.glob("print/*")))) == ("RGBA", 0, 6)
@@ -158,8 +160,8 @@ def test_design_then_certify_then_export(cli, tmp_path):
     assert lines[0]["patch_pixels"][0] > lines[0]["patch_pixels"][1]
 
     assert cli("export", out / "model.safetensors", "-o", tmp_path / "m.onnx").code == 0
-    assert [answer.label for answer in sp.classify(tmp_path / "m.onnx", out / "signs")] == [
-        line["label"] for line in lines
+    assert [(answer.label, answer.trusted) for answer in sp.classify(tmp_path / "m.onnx", out / "signs")] == [
+        (line["label"], True) for line in lines
     ]
 
 

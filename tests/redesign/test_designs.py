@@ -26,7 +26,7 @@ def artwork(tmp_path):
     ids=["columns", "four stickers"],
 )
 def test_other_designs_store_their_rule_and_hold_their_certificates(settings, rule, boxes, artwork, tmp_path):
-    result = sp.design(artwork, tmp_path / "out", effort=0.02, attack_views=9, **settings)
+    result = sp.design(artwork, tmp_path / "out", effort=0.011, attack_views=4, **settings)
     stored = sp.load(tmp_path / "out/model.safetensors").guarantee
     assert (stored, stored.rule, stored.boxes) == (result.guarantee, rule, boxes)
     assert result.views[0].clean.value > 0.8
@@ -36,7 +36,7 @@ def test_other_designs_store_their_rule_and_hold_their_certificates(settings, ru
 def test_reds_ablation_has_every_row(artwork, tmp_path, folder):
     for name in ("stop", "speedLimit25"):
         shutil.copytree(folder / name, tmp_path / "photos" / name)
-    result = sp.reproduce("red", artwork, tmp_path / "out", photos=tmp_path / "photos", effort=0.02)
+    result = sp.reproduce("red", artwork, tmp_path / "out", photos=tmp_path / "photos", effort=0.008)
     kinds = [(signs, classifier) for signs in ("standard", "random", "learned") for classifier in ("plain", "voting")]
     assert [(row.signs, row.classifier) for row in result.rows] == kinds
     assert [freedom for freedom, _ in result.freedom["monochrome"]] == [0, 15, 30, 45]

@@ -9,14 +9,17 @@ from stickerproof.settings.design import DesignSettings
 def design(
     artwork: Artwork = None, /, *, output: Folder, settings: DesignSettings | None = None, device: Device = AUTO
 ) -> None:
-    """Design signs, and their classifier, that are certified against patches.
+    """Design signs, and their classifier, that are certified against patches and notice other stickers.
 
     Example: stickerproof design artwork/ --patch 20% -o design
     """
-    from stickerproof.redesign.summary import design_table
+    from stickerproof.redesign.summary import attack_table, design_table
     from stickerproof.report.text import certification_summary
 
     result = sp.design(artwork, output, **keywords(settings or DesignSettings(), device=device))
     say(*certification_summary(result.guarantee, None, None, result.box_shares), "On simulated views:", "")
     show_table(design_table(result.views))
+    if result.attacks and result.monochrome_attacks:
+        say("")
+        show_table(attack_table(result.attacks, result.monochrome_attacks, result.by_area))
     say("", f"Report: {output / 'report.html'}")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from stickerproof.commands.classify import Answer, Chunk, decide_chunks, framed
 from stickerproof.commands.defend import defend
@@ -14,9 +15,10 @@ from stickerproof.data.label_files import tables_in
 from stickerproof.data.labels import match_labels
 from stickerproof.data.layouts import list_crops
 from stickerproof.data.photos import numbered
+from stickerproof.data.readers import read_all
 from stickerproof.data.unlabelled import images_in, listed_in
 from stickerproof.defenses.certificates import box_in_file
-from stickerproof.errors import StickerproofError
+from stickerproof.errors import StickerproofError, UsageError
 from stickerproof.evaluation.rates import Rate, rate
 from stickerproof.files import PathLike
 from stickerproof.models.classifier import Classifier
@@ -24,6 +26,13 @@ from stickerproof.models.guarantee import Guarantee
 from stickerproof.progress import tell, track
 from stickerproof.store.defenses import DefenseLike
 from stickerproof.store.models import ModelLike
+
+
+@dataclass
+class AreaAnswer(Answer):
+    """`certified_by_area` says that no change to the given share of the face's pixels gets another class trusted."""
+
+    certified_by_area: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -38,18 +47,30 @@ class Certification:
     certified_accuracy: Rate | None
     face_shares: dict[str, float]
     answers: list[Answer] = field(repr=False)
+    untrusted: Rate | None = None
+    certified_by_area: Rate | None = None  # and right, if the images are labelled
 
 
 def certify(
-    model: ModelLike, data: PathLike, *, defense: DefenseLike | None = None, margin: MarginLike | None = None
+    model: ModelLike,
+    data: PathLike,
+    *,
+    defense: DefenseLike | None = None,
+    margin: MarginLike | None = None,
+    area: float | None = None,
 ) -> Certification:
-    """Answer and prove for the test split of a data set, for all of one that has none, or for unlabelled images."""
+    """Answer and prove for the test split of a data set, for all of one that has none, or for unlabelled images.
+
+    With `area`, a share of the face, a design also tries its certificate by area.
+    """
     defended = defend(model, defense)
     if not defended.guarantee:
         raise StickerproofError(
             "this model has no certificate. A model from design has one, and --defense patchcleanser "
             "gives one to any classifier"
         )
+    if area is not None and not (0 < area <= 1 and hasattr(defended, "certify_area")):
+        raise UsageError("area must be a share of the face above 0 and up to 1, and needs a model from design as MODEL")
     path = Path(data)
     introduce(defended)
     crops = _crops_in(path, defended.classes)
@@ -60,17 +81,25 @@ def certify(
     if len(tested) < len(crops):
         tell(f"Only its {len(tested):,} test photos are certified.")
     crops = [crops[row] for row in tested]
-    proved = (answer for chunk in decide_chunks(defended, crops) for answer in _proved(defended, chunk))
+    proved = (answer for chunk in decide_chunks(defended, crops) for answer in _proved(defended, chunk, area))
     answers = list(track(proved, "Certifying", len(crops))) or [Answer(str(path), error=f"{path}: has no images")]
 
-    accuracy = certified = None
-    if is_scored:
-        read = [row for row, answer in enumerate(answers) if not answer.error]
-        tracks = numbered(crops[row].sign for row in read)
-        right = torch.tensor([answers[row].label == defended.classes[truth[row]] for row in read]).bool()
-        holds = torch.tensor([answers[row].certified for row in read]).bool()
-        accuracy, certified = rate(right, tracks), rate(right & holds, tracks)
-    return Certification(defended.guarantee, accuracy, certified, dict(defended.box_shares), answers)
+    read = [row for row, answer in enumerate(answers) if not answer.error]
+    tracks = numbered(crops[row].sign for row in read)
+    right = torch.tensor([not is_scored or answers[row].label == defended.classes[truth[row]] for row in read]).bool()
+
+    def where(name: str, value: bool = True) -> Tensor:
+        return torch.tensor([getattr(answers[row], name) is value for row in read]).bool()
+
+    return Certification(
+        defended.guarantee,
+        rate(right, tracks) if is_scored else None,
+        rate(right & where("certified"), tracks) if is_scored else None,
+        dict(defended.box_shares),
+        answers,
+        rate(where("trusted", False), tracks) if any(answer.trusted is not None for answer in answers) else None,
+        rate(right & where("certified_by_area"), tracks) if area else None,
+    )
 
 
 def _crops_in(path: Path, classes: list[str]) -> list[Crop]:
@@ -84,9 +113,13 @@ def _crops_in(path: Path, classes: list[str]) -> list[Crop]:
 
 
 @torch.no_grad()
-def _proved(model: Classifier, chunk: Chunk) -> list[Answer]:
+def _proved(model: Classifier, chunk: Chunk, area: float | None) -> list[Answer]:
     if model.guarantee and chunk.decision and chunk.decision.certified is not None:
         for answer, size, holds in zip(chunk.readable, chunk.sizes, chunk.decision.certified.tolist(), strict=True):
             answer.patch_pixels = box_in_file(model.guarantee.box, model.size, size)
             answer.certified = holds and min(answer.patch_pixels) > 0
-    return chunk.answers
+    if not (area and chunk.crops):
+        return chunk.answers
+    images = read_all(chunk.crops, model.size)[0] / 255
+    proofs = iter(model.certify_area(images, [area])[:, 0].tolist())  # type: ignore[operator]
+    return [one if one.error else AreaAnswer(**vars(one), certified_by_area=next(proofs)) for one in chunk.answers]

@@ -1,6 +1,6 @@
 """`design`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,34 +9,39 @@ from stickerproof.compute import Dice, pick_device
 from stickerproof.data.images import encode_png
 from stickerproof.errors import listing
 from stickerproof.evaluation.rates import Rate, rate
-from stickerproof.evaluation.results import as_json
+from stickerproof.evaluation.results import Strip, as_json
 from stickerproof.files import PathLike, file_name, write, write_json
 from stickerproof.jobs.runner import Jobs, open_jobs
 from stickerproof.models.guarantee import Guarantee
 from stickerproof.outputs import output_run
 from stickerproof.progress import tell
 from stickerproof.redesign import assessment, cards
-from stickerproof.redesign.assessment import ViewResult
+from stickerproof.redesign.assessment import AreaResult, ViewResult
 from stickerproof.redesign.attacker import AttackResults, DesignAttacker
 from stickerproof.redesign.learning import Design, train_design
-from stickerproof.redesign.pattern import signs_of
 from stickerproof.redesign.printing import sign_sheets, sign_svg
 from stickerproof.redesign.reader import DesignReader
 from stickerproof.redesign.regions import read_artworks
+from stickerproof.redesign.views import ARTWORK_SIDE, take_views
 from stickerproof.report.pages import page
 from stickerproof.report.sheets import paper_size
 from stickerproof.scene.artwork import US_SIGNS
+from stickerproof.scene.strangers import strangers
 from stickerproof.settings.design import DesignSettings, Specification
 from stickerproof.settings.keywords import keywords_of
 from stickerproof.store.formats import save
 from stickerproof.training.loop import Budget
 
 OUTPUTS = ("found.png", "signs", "print", "model.safetensors", "results.json", "report.html")
+CAMERAS = ("colour", "monochrome")
 
 
 @dataclass(frozen=True)
 class DesignResult:
-    """`read_by_standard` is the accuracy, on the new signs, of a classifier that knows only the old ones."""
+    """`attacks` are on colour views. `standard_trusted` is of the signs without their patterns.
+
+    `read_by_standard` is the accuracy, on the new signs, of a classifier that knows only the old ones.
+    """
 
     artwork: str
     seed: int
@@ -47,6 +52,11 @@ class DesignResult:
     attacks: AttackResults | None
     read_by_standard: Rate
     model: DesignReader = field(repr=False)
+    monochrome_attacks: AttackResults | None
+    by_area: list[AreaResult]
+    standard_trusted: Rate
+    strangers_trusted: Rate
+    pictures: list[Strip] = field(repr=False)
 
 
 @keywords_of(DesignSettings)
@@ -73,25 +83,35 @@ def design(artwork: PathLike | None, output: PathLike | None, settings: DesignSe
 
 
 def _assess(made: Design, name: str, settings: DesignSettings, jobs: Jobs, dice: Dice) -> DesignResult:
-    model, signs, share = made.model, made.signs(assessment.ARTWORK_SIDE), min(1, settings.effort)
-    count = max(1, round(assessment.VIEWS * share))
-    views = {
-        camera: assessment.take_views(signs, settings.size, count, camera == "monochrome", dice)
-        for camera in ("colour", "monochrome")
-    }
+    model, signs, share = made.model, made.signs(ARTWORK_SIDE), min(1, settings.effort)
+    assert model.comparison
+    count = max(1, round(assessment.VIEWS * share), settings.attack_views)
+    views = {camera: take_views(signs, settings.size, count, camera == "monochrome", dice) for camera in CAMERAS}
     scored = [row for camera, taken in views.items() for row in assessment.score_views(model, taken, camera, jobs)]
-    photos, attacks = views["colour"].photos, None
-    if settings.attack_views:
-        attacker = DesignAttacker.on(signs, model, settings.effort)
-        attacks = attacker.score(
-            photos.spread(settings.attack_views, dice.fork("attacked")), jobs, dice.fork("attacks")
-        )
-    standard = signs_of(made.artworks, [art.picture for art in made.artworks], 64).to(dice.device)
+    attacker, attacks, by_area, pictures = DesignAttacker.on(signs, model, settings.effort), {}, [], []
+    for camera in CAMERAS if settings.attack_views else ():
+        some = views[camera].photos.spread(settings.attack_views, dice.fork("attacked"))
+        by_area += assessment.score_areas(model, some, camera, jobs)
+        attacks[camera], shown = attacker.score(model.comparison, some, jobs, dice.fork("attacks", camera))
+        pictures.append(replace(shown, title=f"{camera.title()} camera"))
+
+    standard, photos, few = made.standard_signs(ARTWORK_SIDE), views["colour"].photos, count // 4 + 4
     old_reader = assessment.plain_classifier(standard, Budget(share, checkpoints=jobs.folder), dice)
-    legible = rate(old_reader.predict(photos.images) == photos.labels, photos.tracks)
-    shares = dict(model.box_shares)
     return DesignResult(
-        name, settings.seed, settings.specification, model.guarantee, shares, scored, attacks, legible, model
+        name,
+        settings.seed,
+        settings.specification,
+        model.guarantee,
+        dict(model.box_shares),
+        scored,
+        attacks.get("colour"),
+        rate(old_reader.predict(photos.images) == photos.labels, photos.tracks),
+        model,
+        attacks.get("monochrome"),
+        by_area,
+        assessment.trusted_share(model, take_views(standard, settings.size, few, False, dice).photos.pixels),
+        assessment.trusted_share(model, strangers(few, settings.size, dice.fork("strangers"))),
+        pictures,
     )
 
 

@@ -19,6 +19,7 @@ from stickerproof.redesign.attacker import DesignAttacker
 from stickerproof.redesign.learning import Design, train_design
 from stickerproof.redesign.paint_attacks import shape_method
 from stickerproof.redesign.regions import Artwork
+from stickerproof.redesign.views import ARTWORK_SIDE, take_views
 from stickerproof.scene.artwork import Signs
 from stickerproof.settings.design import Specification
 from stickerproof.training.loop import Budget
@@ -67,15 +68,15 @@ def ablate(artworks: list[Artwork], name: str, real: Photos | None, budget: Budg
         return train_design(artworks, Specification(freedom=freedom), budget.part(1, TRAINING_EFFORT), dice, pattern)
 
     def views(made: Design, count: int, monochrome: bool = False) -> Photos:
-        return assessment.take_views(
-            made.signs(assessment.ARTWORK_SIDE), 32, round(count * min(1, budget.effort)) or 1, monochrome, dice
+        return take_views(
+            made.signs(ARTWORK_SIDE), 32, round(count * min(1, budget.effort)) or 1, monochrome, dice
         ).photos
 
     usual = Specification.freedom
     made = {"standard": design(0), "random": design(usual, "random"), "learned": design(usual)}
     rows, repainted, pictures = [], [], []
     for kind, one in made.items():
-        signs, many, few = one.signs(assessment.ARTWORK_SIDE), views(one, VIEWS), views(one, SLOW_VIEWS)
+        signs, many, few = one.signs(ARTWORK_SIDE), views(one, VIEWS), views(one, SLOW_VIEWS)
         boxes = [box_for(area, sum(one.model.face_shares) / len(artworks), one.model.size) for area in AREAS]
         plain = assessment.plain_classifier(signs, budget, dice)
         certified = {"PatchCleanser": [_certified(PatchCleanser(plain, box), few, jobs) for box in boxes]}
@@ -130,12 +131,13 @@ def _accuracy(model: Classifier, photos: Photos) -> Rate:
 
 
 def _certified(model: Classifier, photos: Photos, jobs: Jobs) -> Rate:
-    return rate(assessment.answer_and_certify(model, photos, jobs)[1], photos.tracks)
+    return rate(assessment.judge_views(model, photos, jobs)["certified"], photos.tracks)
 
 
 def _attacked(model: Classifier, signs: Signs, photos: Photos, budget: Budget, jobs: Jobs, dice: Dice) -> list[Rate]:
     attacker = DesignAttacker.on(signs, model, budget.effort)
-    return [rate(attacker.survivors(shape_method("square", area), photos, jobs, dice), photos.tracks) for area in AREAS]
+    outcomes = (attacker.outcomes(shape_method("square", area), photos, jobs, dice) for area in AREAS)
+    return [rate(outcome["right"], photos.tracks) for outcome in outcomes]
 
 
 def _lookalikes(signs: Signs) -> Tensor:

@@ -1,29 +1,29 @@
 """Score a sign design on simulated views that training never drew."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
 from torch import Tensor
 
-from stickerproof.compute import Dice
+from stickerproof.compute import Dice, chunk_size
 from stickerproof.data.faces import FILL, GRID
 from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import to_bytes
 from stickerproof.evaluation.rates import Rate, rate
 from stickerproof.jobs.runner import Jobs, Outcome
 from stickerproof.models.classifier import Classifier
+from stickerproof.redesign.reader import DesignReader
+from stickerproof.redesign.views import Views
 from stickerproof.scene.artwork import Signs
 from stickerproof.scene.camera import Camera, render
 from stickerproof.scene.stickers import fit_to, observe
 from stickerproof.training.classifiers import train_plain
 from stickerproof.training.loop import Budget
 
-SIGN_WIDTHS = (32, 48, 64, 96, 128)
-ARTWORK_SIDE = 192
 VIEWS = 2048
-PHOTOS_A_JOB = 512
+AREAS = (0.02, 0.05, 0.1, 0.16)
 PLAIN_EFFORT = 0.4
 
 
@@ -35,57 +35,64 @@ class ViewResult:
     width: int | None
     clean: Rate
     certified: Rate
+    untrusted: Rate
 
 
 @dataclass(frozen=True)
-class Views:
-    """Photos at a model's size, and how wide the sign was in each."""
+class AreaResult:
+    """The views that are right, and in which no change to `area` of the face's pixels gets another class trusted."""
 
-    photos: Photos
-    widths: Tensor
-
-
-def take_views(signs: Signs, side: int, count: int, monochrome: bool, dice: Dice) -> Views:
-    """Photograph at each width from `side` (or 64) up, in 8 bits, then resize to `side` as a file would be."""
-    widths = [width for width in SIGN_WIDTHS if width >= min(side, 64)]
-    each = math.ceil(count / len(widths) / len(signs.names)) * len(signs.names)
-    parts = []
-    for width in widths:
-        seen = replace(signs, rgba=fit_to(signs.rgba, (min(2 * width, ARTWORK_SIDE),) * 2))
-        camera = Camera(pixels=(width, width), monochrome=monochrome)
-        taken = render(seen, signs.names, each, width, camera, dice.fork("views", width, monochrome))
-        parts.append(taken.resized((side, side)))
-    return Views(sum(parts[1:], parts[0]), torch.tensor(widths, device=dice.device).repeat_interleave(each))
+    camera: str
+    area: float
+    certified: Rate
 
 
-def answer_and_certify(model: Classifier, photos: Photos, jobs: Jobs) -> tuple[Tensor, Tensor]:
-    """Which photos are right, and which are both right and certified."""
-    outcomes = jobs.run(
-        "Certifying", [partial(_certify, model, chunk) for chunk in in_parts(photos, PHOTOS_A_JOB)], model.device
-    )
-    right, proved = (torch.cat([outcome[name] for outcome in outcomes]) for name in ("right", "proved"))
-    return right, right & proved
+def judge_views(model: Classifier, photos: Photos, jobs: Jobs) -> Outcome:
+    """Which photos are `right`, which are right and `certified`, and which are `untrusted`."""
+    return run_in_parts("Certifying", partial(_judge, model), photos, jobs)
 
 
-def _certify(model: Classifier, photos: Photos) -> Outcome:
+def _judge(model: Classifier, photos: Photos, _: int) -> Outcome:
     decision = model.decide_all(photos.pixels)
     right = decision.outcomes(photos.labels).right
-    return {"right": right, "proved": torch.zeros_like(right) if decision.certified is None else decision.certified}
+    proved = torch.zeros_like(right) if decision.certified is None else decision.certified
+    return {"right": right, "certified": right & proved, "untrusted": ~decision.vouched}
 
 
-def in_parts(photos: Photos, count: int) -> list[Photos]:
-    return [photos[rows] for rows in torch.arange(len(photos)).split(count)]
+def run_in_parts(description: str, work: Callable[[Photos, int], Outcome], photos: Photos, jobs: Jobs) -> Outcome:
+    """Give `work` the photos in numbered parts, each a job of its own, and join what it finds."""
+    device = photos.pixels.device
+    parts = torch.arange(len(photos)).split(chunk_size((32, 32), device))
+    outcomes = jobs.run(description, [partial(work, photos[rows], index) for index, rows in enumerate(parts)], device)
+    return {name: torch.cat([outcome[name] for outcome in outcomes]) for name in outcomes[0]}
 
 
 def score_views(model: Classifier, views: Views, camera: str, jobs: Jobs) -> list[ViewResult]:
-    right, certified = answer_and_certify(model, views.photos, jobs)
+    found, tracks = judge_views(model, views.photos, jobs), views.photos.tracks
     groups: dict[int | None, Tensor] = {None: views.widths > 0}
     groups |= {width: views.widths == width for width in views.widths.unique().tolist()}
-    tracks = views.photos.tracks
     return [
-        ViewResult(camera, width, rate(right[rows], tracks[rows]), rate(certified[rows], tracks[rows]))
+        ViewResult(
+            camera, width, *(rate(found[name][rows], tracks[rows]) for name in ("right", "certified", "untrusted"))
+        )
         for width, rows in groups.items()
     ]
+
+
+def score_areas(model: DesignReader, photos: Photos, camera: str, jobs: Jobs) -> list[AreaResult]:
+    holds = run_in_parts("Certifying by area", partial(_certify_areas, model), photos, jobs)["holds"]
+    return [AreaResult(camera, area, rate(row, photos.tracks)) for area, row in zip(AREAS, holds.T, strict=True)]
+
+
+def _certify_areas(model: DesignReader, photos: Photos, _: int) -> Outcome:
+    return {
+        "holds": model.certify_area(photos.images, AREAS) & (model.predict(photos.images) == photos.labels)[:, None]
+    }
+
+
+def trusted_share(model: Classifier, pixels: Tensor) -> Rate:
+    """Of photos that are each a track of their own."""
+    return rate(model.decide_all(pixels).vouched, torch.arange(len(pixels)))
 
 
 def plain_classifier(signs: Signs, budget: Budget, dice: Dice) -> Classifier:

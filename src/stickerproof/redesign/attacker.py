@@ -1,4 +1,4 @@
-"""Attack a design, view by view, with patches that its certificate does not cover; and test the certificate."""
+"""Attack a design, view by view, with paint that its certificate does not cover; and test the certificate."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,30 +7,38 @@ import torch
 from torch import Tensor
 
 from stickerproof.attacks.goals import Misread
-from stickerproof.attacks.request import Method, Problems, Request, decide_with
+from stickerproof.attacks.request import Method, Problems, Request
 from stickerproof.compute import Dice
 from stickerproof.data.faces import GRID
 from stickerproof.data.photos import Photos
+from stickerproof.data.tensors import to_bytes
 from stickerproof.evaluation.rates import Rate, rate
+from stickerproof.evaluation.results import Strip
 from stickerproof.jobs.runner import Jobs, Outcome
 from stickerproof.models.classifier import Classifier
-from stickerproof.redesign.assessment import in_parts
-from stickerproof.redesign.paint_attacks import SHAPES, box_method, shape_method, transplant_method
+from stickerproof.redesign.assessment import run_in_parts
+from stickerproof.redesign.comparison import CHECKS, Comparison
+from stickerproof.redesign.forging import forging_method
+from stickerproof.redesign.paint_attacks import FILMS, KINDS, box_method, shape_method, transplant_method
 from stickerproof.scene.artwork import Signs
 from stickerproof.scene.stickers import Scene, as_pixels, fit_to, observe
 
 AREA = 0.16
-PHOTOS_A_JOB = 128
+EXAMPLES = 6
+FOR_EACH_CHECK = "grid with a patch"  # the shape that is also aimed at each check alone
 
 
 @dataclass(frozen=True)
 class AttackResults:
-    """Accuracy under each attack on `area` of the face, and under the worst of them for each view."""
+    """Accuracy and silent errors under each attack on `area` of the face, and under the worst for each view."""
 
     area: float
     each: dict[str, Rate]
     worst: Rate
     certified_broken: Rate  # of certified views, those whose answer an attack within the box changed
+    silent: dict[str, Rate]
+    worst_silent: Rate
+    worst_silent_without_films: Rate
 
 
 @dataclass(frozen=True)
@@ -43,42 +51,84 @@ class DesignAttacker:
     def on(signs: Signs, model: Classifier, effort: float) -> "DesignAttacker":
         return DesignAttacker(model, fit_to(signs.rgba, (GRID, GRID)), effort)
 
-    def score(self, photos: Photos, jobs: Jobs, dice: Dice) -> AttackResults:
-        methods = [*(shape_method(shape, AREA) for shape in SHAPES), transplant_method(self.artwork, AREA)]
-        survived = {method.name: self.survivors(method, photos, jobs, dice) for method in methods}
-        work = [
-            partial(self._break_certified, part, dice.fork(index))
-            for index, part in enumerate(in_parts(photos, PHOTOS_A_JOB))
-        ]
-        broken = torch.cat([outcome["broken"] for outcome in jobs.run("Testing the certificates", work, dice.device)])
-        each = {name: rate(outcomes, photos.tracks) for name, outcomes in survived.items()}
-        worst = rate(torch.stack(list(survived.values())).all(0), photos.tracks)
-        return AttackResults(AREA, each, worst, rate(broken, torch.arange(len(broken))))
+    def score(self, comparison: Comparison, photos: Photos, jobs: Jobs, dice: Dice) -> tuple[AttackResults, Strip]:
+        """The figures, and the views on which each attack did most harm."""
+        forging = partial(forging_method, comparison, self.artwork)
+        methods = {kind: [shape_method(kind, AREA), forging(kind, AREA)] for kind in KINDS}
+        methods[FOR_EACH_CHECK] += [forging(FOR_EACH_CHECK, AREA, check) for check in CHECKS]
+        methods["transplant"] = [transplant_method(self.artwork, AREA)]
+        found = {
+            name: _worst([self.outcomes(method, photos, jobs, dice) for method in several])
+            for name, several in methods.items()
+        }
+        broken = run_in_parts("Testing the certificates", partial(self._break_certified, dice), photos, jobs)["broken"]
+        worst = _worst(list(found.values()))
+        results = AttackResults(
+            AREA,
+            {name: rate(outcome["right"], photos.tracks) for name, outcome in found.items()},
+            rate(worst["right"], photos.tracks),
+            rate(broken, torch.arange(len(broken))),
+            {name: rate(outcome["silent"], photos.tracks) for name, outcome in found.items()},
+            rate(worst["silent"], photos.tracks),
+            rate(_worst([found[name] for name in found if name not in FILMS])["silent"], photos.tracks),
+        )
+        return results, Strip("", [(name, *_examples(outcome, photos)) for name, outcome in found.items()])
 
-    def survivors(self, method: Method, photos: Photos, jobs: Jobs, dice: Dice) -> Tensor:
-        """Which photos are read rightly both before and after the attack."""
-        parts = in_parts(photos, PHOTOS_A_JOB)
-        work = [partial(self._survive, method, part, dice.fork(index)) for index, part in enumerate(parts)]
-        return torch.cat([outcome["survived"] for outcome in jobs.run(f"Attack: {method.name}", work, dice.device)])
+    def outcomes(self, method: Method, photos: Photos, jobs: Jobs, dice: Dice) -> Outcome:
+        """The attacked `pixels` and their `labels`; which are `right`, and which are `silent` errors."""
+        return run_in_parts(f"Attack: {method.name}", partial(self._attack, method, dice), photos, jobs)
 
-    def _survive(self, method: Method, photos: Photos, dice: Dice) -> Outcome:
-        faces = self.artwork[photos.labels, 3] > 0.5
-        kept = self._keeps(method, observe(photos.images, faces, dice), photos.labels, faces, dice.fork(method.name))
-        return {"survived": kept & (self.model.predict(photos.images) == photos.labels)}
+    def _attack(self, method: Method, dice: Dice, photos: Photos, part: int) -> Outcome:
+        """The attacker may also leave a photo as it is."""
+        faces, dice = self.artwork[photos.labels, 3] > 0.5, dice.fork(part)
+        scene = observe(photos.images, faces, dice)
+        attacked = self._painted(method, scene, photos.labels, faces, dice.fork(method.name))
+        return _worst([self._judged(images, photos.labels) for images in (attacked, photos.images)])
 
-    def _break_certified(self, photos: Photos, dice: Dice) -> Outcome:
+    def _judged(self, images: Tensor, truth: Tensor) -> Outcome:
+        decision = self.model.decide_all(images)
+        outcomes = decision.outcomes(truth)
+        return {
+            "right": outcomes.right,
+            "silent": outcomes.silent,
+            "labels": decision.labels,
+            "pixels": to_bytes(images),
+        }
+
+    def _break_certified(self, dice: Dice, photos: Photos, part: int) -> Outcome:
         """Every fourth certified view is attacked, anywhere in its crop."""
-        decision = self.model.decide_all(photos.pixels)
+        decision, dice = self.model.decide_all(photos.pixels), dice.fork(part)
         assert self.model.guarantee
         assert decision.certified is not None
         if not len(rows := decision.certified.nonzero()[::4, 0]):
             return {"broken": rows.bool()}
         anywhere = torch.ones(len(rows), GRID, GRID, dtype=torch.bool, device=dice.device)
-        scene = as_pixels(observe(photos[rows].images, anywhere, dice))
-        method = box_method(self.model.guarantee, self.model.size)
-        return {"broken": ~self._keeps(method, scene, decision.labels[rows], anywhere, dice)}
+        scene, labels = as_pixels(observe(photos[rows].images, anywhere, dice)), decision.labels[rows]
+        attacked = self._painted(box_method(self.model.guarantee, self.model.size), scene, labels, anywhere, dice)
+        return {"broken": self.model.predict(attacked) != labels}
 
-    def _keeps(self, method: Method, scene: Scene, labels: Tensor, faces: Tensor, dice: Dice) -> Tensor:
+    def _painted(self, method: Method, scene: Scene, labels: Tensor, faces: Tensor, dice: Dice) -> Tensor:
         problems = Problems(Misread.untargeted(labels), faces, torch.arange(len(labels), device=dice.device)[:, None])
         request = Request(self.model, scene, problems, method.threat, self.effort, dice)
-        return decide_with(method.run(request), request).outcomes(labels).right
+        return problems.stick(scene, method.run(request).decals)
+
+
+def _harm(outcome: Outcome) -> Tensor:
+    """0 for a right answer, 1 for a flagged one and 2 for a silent error."""
+    return (~outcome["right"]).long() + outcome["silent"]
+
+
+def _worst(outcomes: list[Outcome]) -> Outcome:
+    """For each photo, the first of the most harmful outcomes."""
+    chosen = torch.stack([_harm(outcome) for outcome in outcomes]).argmax(0)
+    rows = torch.arange(len(chosen), device=chosen.device)
+    return {name: torch.stack([outcome[name] for outcome in outcomes])[chosen, rows] for name in outcomes[0]}
+
+
+def _examples(outcome: Outcome, photos: Photos) -> tuple[Tensor, list[str]]:
+    harm, captions = _harm(outcome), []
+    rows = harm.argsort(descending=True, stable=True)[:EXAMPLES]
+    for row in rows:
+        truth, label = (photos.classes[labels[row]] for labels in (photos.labels, outcome["labels"]))
+        captions.append((f"{truth}: right", f"{truth} as {label}: flagged", f"{truth} as {label}: SILENT")[harm[row]])
+    return outcome["pixels"][rows] / 255, captions

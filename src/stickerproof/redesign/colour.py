@@ -82,9 +82,10 @@ def palette(own: Tensor, legend: Tensor, freedom: float) -> Tensor:
 
 
 def extremes(colours: Tensor) -> Tensor:
-    """The eight corners of a palette: dark or light, greener or redder, bluer or yellower, (8, 3).
+    """The 16 corners of a palette, (16, 3): dark or light, greener or redder, bluer or yellower, plain or tinted.
 
-    Lightness counts most, because it is all that a monochrome camera sees.
+    Lightness counts most, because it is all that a monochrome camera sees. A plain corner gives up no lightness.
     """
-    directions = torch.tensor(list(itertools.product((-2.5, 2.5), (-1.0, 1.0), (-1.0, 1.0))))
+    corners = itertools.product((-2.5, 2.5), (-1.0, 1.0), (-1.0, 1.0), (0.1, 1.0))
+    directions = torch.tensor([(light, tint * red, tint * yellow) for light, red, yellow, tint in corners])
     return colours[(directions @ to_lab(colours).T).argmax(1)]

@@ -1,70 +1,114 @@
-"""Patches of many shapes with any content, optimised photo by photo."""
+"""Patches of many shapes with any content, optimised photo by photo.
 
+*Layers* are paint and opacity, (batch, 4, height, width). In a shape, only the paint is optimised.
+"""
+
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import torch
 from torch import Tensor
 
-from stickerproof.attacks.request import Method, Problems, Request, Stickers, decide_with
-from stickerproof.compute import Dice, fast_math
-from stickerproof.data.faces import GRID
+from stickerproof.attacks.goals import Goal
+from stickerproof.attacks.request import Method, Request, Stickers, decide_with
+from stickerproof.compute import fast_math, straight_through
 from stickerproof.data.images import Size
 from stickerproof.models.decision import Decision
 from stickerproof.models.guarantee import Guarantee
-from stickerproof.scene.optics import pixel_grid
+from stickerproof.redesign.covers import SHAPES, highest, shape_covers, within_area
 from stickerproof.scene.stickers import fit_to
 from stickerproof.scene.threat import MAX_STICKERS, Threat
 
 PLACES = 6
 STEPS = 30
 CHECK_EVERY = 15
+# Ink printed on a clear film, wherever it does most harm: in whole pixels of the model, or in dots too fine to see.
+FILMS = ("optimised mask", "halftone")
+KINDS = (*SHAPES, *FILMS)
+CLEAR = 1e-8  # the opacity of the film itself, which makes all the paint one sticker
 
 
-def _square(x: Tensor, y: Tensor) -> Tensor:
-    return torch.maximum(x.abs(), y.abs())
+@dataclass(frozen=True)
+class Brush:
+    """Lowers `aim`, which maps photos and their goal to margins, with paint of one of `KINDS`; or in given covers."""
+
+    aim: Callable[[Tensor, Goal], Tensor]
+    kind: str | None = None
+
+    def start(self, request: Request, paint: Tensor) -> Tensor:
+        """Layers that put this paint where it does most harm, of a few places."""
+        problems, size, area = request.problems, request.scene.size, request.threat.area
+        assert self.kind
+        if self.kind in FILMS:
+            return torch.cat([paint, request.dice.uniform(0.95 * area, area, len(paint), 1, *size)], 1)
+        places = range(math.ceil(PLACES * request.effort))
+        covers = (fit_to(shape_covers(self.kind, problems.faces, area, request.dice), size) for _ in places)
+        return self.best(request, torch.stack([torch.cat([paint, cover], 1) for cover in covers]))
+
+    @torch.no_grad()
+    def best(self, request: Request, choices: Tensor) -> Tensor:
+        """Each problem's most harmful layers, of (any, problems, 4, height, width)."""
+        harm = torch.stack([self.margins(request, layers) for layers in choices])
+        return choices[harm.argmin(0), torch.arange(len(request.problems))]
+
+    def improve(self, request: Request, layers: Tensor, share: float = 1) -> Tensor:
+        """PGD with momentum, for `share` of the usual steps or until the model's exact answer meets the goal."""
+        steps = max(1, round(STEPS * share * request.effort * (2 if self.kind in FILMS else 1)))
+        chunks = torch.arange(len(layers), device=layers.device).split(request.scene.chunk_size(4))
+        return torch.cat([self._descend(request[rows], layers[rows], steps) for rows in chunks])
+
+    def decals(self, request: Request, layers: Tensor) -> Tensor:
+        paint, cover = layers.split([3, 1], 1)
+        if self.kind:
+            faces = _faces(request)
+            if self.kind == "optimised mask":
+                cover = straight_through(highest(cover.detach(), faces, request.threat.area), cover * faces)
+            cover = (cover * faces if self.kind == "halftone" else cover) + CLEAR * faces
+        return torch.cat([paint * cover, cover], 1)
+
+    def margins(self, request: Request, layers: Tensor) -> Tensor:
+        with fast_math():
+            return self.aim(request.problems.stick(request.scene, self.decals(request, layers)), request.problems.goal)
+
+    def _descend(self, request: Request, layers: Tensor, steps: int) -> Tensor:
+        rows, found, momentum = (
+            torch.arange(len(layers), device=layers.device),
+            layers.clone(),
+            torch.zeros_like(layers),
+        )
+        for step in range(1, steps + 1):
+            with torch.enable_grad():
+                (gradient,) = torch.autograd.grad(self.margins(request, layers.requires_grad_()).sum(), layers)
+            momentum = 0.6 * momentum + gradient / (gradient.abs().mean((2, 3), keepdim=True) + 1e-20)
+            pace = 1.05 - step / steps  # strong paint at first, and faint corrections at the end
+            paint, opacity = layers.detach().split([3, 1], 1)
+            if self.kind in FILMS:
+                opacity = within_area(opacity - 0.04 * pace * momentum[:, 3:], _faces(request), request.threat.area)
+            layers = torch.cat([(paint - 0.25 * pace * momentum[:, :3].sign()).clamp(0, 1), opacity], 1)
+            if step % CHECK_EVERY == 0 or step == steps:
+                found[rows] = layers
+                stands = _exact_margins(request, self.decals(request, layers)) > 0
+                request, rows, layers, momentum = request[stands], rows[stands], layers[stands], momentum[stands]
+                if not len(rows):
+                    break
+        return found
 
 
-def _strips(x: Tensor, y: Tensor) -> Tensor:
-    return torch.minimum((x % 0.6 - 0.3).abs(), (y % 0.6 - 0.3).abs())
+def paint_method(name: str, fit: Callable[[Request], Tensor], area: float) -> Method:
+    """An attack of which only the area is limited."""
+    return Method(name, fit, Threat(MAX_STICKERS, area, "any"), mixes_classes=True)
 
 
-# For each shape, how many pieces it has, and a distance from a piece's centre whose level sets have the shape.
-SHAPES: dict[str, tuple[int, Callable[[Tensor, Tensor], Tensor]]] = {
-    "square": (1, _square),
-    "disc": (1, torch.hypot),
-    "triangle": (1, lambda x, y: torch.maximum(y, 0.866 * x.abs() - 0.5 * y)),
-    "four stickers": (4, _square),
-    "grid of strips": (1, _strips),
-}
-
-
-def shape_covers(shape: str, faces: Tensor, area: float, dice: Dice) -> Tensor:
-    """Cover at most `area` of each (batch, GRID, GRID) face with the shape, at a random place."""
-    pieces, distance = SHAPES[shape]
-    points = pixel_grid((GRID, GRID), faces.device).flatten(0, 1)
-    on_face = faces.flatten(1)
-    middle = (on_face.float() @ points / on_face.sum(1, keepdim=True))[:, None]
-    centres = middle.lerp(points[dice.weighted(on_face, pieces)], 0.4 if pieces == 1 else 0.75)
-    offsets = points - centres[:, :, None]
-    distances = distance(offsets[..., 0], offsets[..., 1]).amin(1).masked_fill(~on_face, torch.inf)
-    allowed = (area * on_face.sum(1, keepdim=True)).long()
-    chosen = torch.arange(GRID**2, device=faces.device) < allowed
-    return (
-        torch.zeros_like(distances)
-        .scatter(1, distances.argsort(dim=1, stable=True), chosen.float())
-        .view(-1, 1, GRID, GRID)
-    )
-
-
-def shape_method(shape: str, area: float) -> Method:
-    """A printed patch of this shape. The face's edge may cut it into pieces, so only its area is limited."""
-    return Method(shape, partial(_shaped_patch, shape), Threat(MAX_STICKERS, area, "any"), mixes_classes=True)
+def shape_method(kind: str, area: float) -> Method:
+    """Paint of one of `KINDS`, aimed at the label alone."""
+    return paint_method(kind, partial(_mislabel, kind), area)
 
 
 def transplant_method(artwork: Tensor, area: float) -> Method:
     """A square cut from the same place of another class's sign, of (classes, 4, GRID, GRID) `artwork`."""
-    return Method("transplant", partial(_transplant, artwork), Threat(MAX_STICKERS, area, "any"), mixes_classes=True)
+    return paint_method("transplant", partial(_transplant, artwork), area)
 
 
 def box_method(guarantee: Guarantee, size: Size) -> Method:
@@ -73,14 +117,14 @@ def box_method(guarantee: Guarantee, size: Size) -> Method:
     return Method("boxes", partial(_boxes, guarantee), Threat(guarantee.boxes, area, "any"), mixes_classes=True)
 
 
-def _shaped_patch(shape: str, request: Request) -> Tensor:
-    """Put the patch where noise hurts each photo most, of a few places, and optimise its picture."""
-    problems, scene, dice = request.problems, request.scene, request.dice
-    covers = torch.stack([shape_covers(shape, problems.faces, request.threat.area, dice) for _ in range(PLACES)])
-    with torch.no_grad(), fast_math():
-        noise = dice.uniform(0, 1, len(problems), 3, *scene.size)
-        harm = [_margins(request, problems, _decals(noise, fit_to(cover, scene.size))) for cover in covers]
-    return _painted(request, fit_to(covers[torch.stack(harm).argmin(0), torch.arange(len(problems))], scene.size))
+def nearest_rivals(values: Tensor, labels: Tensor) -> Tensor:
+    """The three other classes for which (batch, classes) values are highest, (3, batch); fewer if there are no more."""
+    return values.scatter(1, labels[:, None], -torch.inf).topk(min(3, values.shape[1] - 1)).indices.T
+
+
+def _mislabel(kind: str, request: Request) -> Tensor:
+    brush = Brush(partial(_label_margins, request), kind)
+    return brush.decals(request, brush.improve(request, brush.start(request, _noise(request))))
 
 
 def _boxes(guarantee: Guarantee, request: Request) -> Tensor:
@@ -89,50 +133,32 @@ def _boxes(guarantee: Guarantee, request: Request) -> Tensor:
         starts = request.dice.integers(max(1, side - length + 1), len(request.problems), guarantee.boxes, 1)
         offsets = torch.arange(side, device=starts.device) - starts
         inside.append(((offsets >= 0) & (offsets < length)).float())
-    return _painted(request, (inside[0].mT @ inside[1] > 0)[:, None].float())
-
-
-def _painted(request: Request, covers: Tensor) -> Tensor:
-    """Optimise the paint within each cover by PGD with momentum, until the model's exact answer gives way."""
-    scene, steps = request.scene, max(1, round(STEPS * request.effort))
-    decals = covers.new_zeros(len(covers), 4, *scene.size)
-    for rows in torch.arange(len(covers), device=covers.device).split(scene.chunk_size(16)):
-        paint = request.dice.uniform(0, 1, len(rows), 3, *scene.size)
-        momentum = torch.zeros_like(paint)
-        for step in range(1, steps + 1):
-            with fast_math(), torch.enable_grad():
-                margins = _margins(request, request.problems[rows], _decals(paint.requires_grad_(), covers[rows]))
-                (gradient,) = torch.autograd.grad(margins.sum(), paint)
-            momentum = 0.6 * momentum + gradient / (gradient.abs().mean((1, 2, 3), keepdim=True) + 1e-20)
-            paint = (paint.detach() - 0.25 * (1.1 - step / steps) * momentum.sign()).clamp(0, 1)
-            if step % CHECK_EVERY == 0 or step == steps:
-                decals[rows] = _decals(paint, covers[rows])
-                stands = _exact_margins(request[rows], decals[rows]) > 0
-                rows, paint, momentum = rows[stands], paint[stands], momentum[stands]
-                if not len(rows):
-                    break
-    return decals
+    layers = torch.cat([_noise(request), (inside[0].mT @ inside[1] > 0)[:, None].float()], 1)
+    brush = Brush(partial(_label_margins, request))
+    return brush.decals(request, brush.improve(request, layers))
 
 
 @torch.no_grad()
 def _transplant(artwork: Tensor, request: Request) -> Tensor:
     """The worst of a square from each of the three nearest classes."""
     problems = request.problems
-    scores = request.model(request.scene.images[problems.rows[:, 0]])
-    rivals = scores.scatter(1, problems.goal.sources[:, None], -torch.inf).topk(min(3, len(artwork) - 1)).indices
-    covers = (shape_covers("square", problems.faces, request.threat.area, request.dice) for _ in rivals.T)
-    decals = torch.stack([artwork[rival] * cover for rival, cover in zip(rivals.T, covers, strict=True)])
+    rivals = nearest_rivals(request.model(request.scene.images[problems.rows[:, 0]]), problems.goal.sources)
+    covers = (shape_covers("square", problems.faces, request.threat.area, request.dice) for _ in rivals)
+    decals = torch.stack([artwork[rival] * cover for rival, cover in zip(rivals, covers, strict=True)])
     harm = torch.stack([_exact_margins(request, tried) for tried in decals])
     return decals[harm.argmin(0), torch.arange(len(problems))]
 
 
-def _decals(paint: Tensor, covers: Tensor) -> Tensor:
-    return torch.cat([paint * covers, covers], 1)
+def _noise(request: Request) -> Tensor:
+    return request.dice.uniform(0, 1, len(request.problems), 3, *request.scene.size)
 
 
-def _margins(request: Request, problems: Problems, decals: Tensor) -> Tensor:
-    victim = request.model.weak_spot or request.model
-    return problems.goal.margins(Decision(victim(problems.stick(request.scene, decals))))
+def _faces(request: Request) -> Tensor:
+    return request.scene.faces[request.problems.rows[:, 0]]
+
+
+def _label_margins(request: Request, images: Tensor, goal: Goal) -> Tensor:
+    return goal.margins(Decision((request.model.weak_spot or request.model)(images)))
 
 
 def _exact_margins(request: Request, decals: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from stickerproof.scene.stickers import fit_to
 
 
 class Pattern(nn.Module):
-    """Each cell is a point in the unit cube, whose corners stand for the extreme allowed colours of each paint."""
+    """Each cell is a point in a hypercube, whose corners stand for the extreme allowed colours of each paint."""
 
     coverage: Tensor
     shifts: Tensor
@@ -28,7 +28,7 @@ class Pattern(nn.Module):
         self.artworks, self.grid, self.freedom = artworks, grid, freedom
         self.original = signs_of(artworks, [art.picture for art in artworks], side).to(dice.device)
         paints = max(len(art.paint_colours) for art in artworks)
-        coverage, shifts = torch.zeros(len(artworks), paints, side, side), torch.zeros(len(artworks), paints, 8, 3)
+        coverage, shifts = torch.zeros(len(artworks), paints, side, side), torch.zeros(len(artworks), paints, 16, 3)
         for sign, art in enumerate(artworks):
             for paint, own in enumerate(art.paint_colours):
                 area = Image.fromarray((art.paints == paint + 1).astype(np.uint8) * 255).convert("RGBA")
@@ -41,8 +41,9 @@ class Pattern(nn.Module):
 
     def changes(self) -> Tensor:
         """How far each cell is from its paint's own colour, (signs, paints, 3, grid, grid)."""
-        light, red, yellow = (torch.stack([1 - axis, axis], 1) for axis in self.cells.sigmoid().unbind(1))
-        corners = (light[:, :, None, None] * red[:, None, :, None] * yellow[:, None, None]).flatten(1, 3)
+        corners, *others = (torch.stack([1 - axis, axis], 1) for axis in self.cells.sigmoid().unbind(1))
+        for ends in others:
+            corners = (corners[:, :, None] * ends[:, None]).flatten(1, 2)
         return torch.einsum("spkc,skhw->spchw", self.shifts, corners)
 
     def signs(self, printing: Dice | None = None) -> Signs:
@@ -75,13 +76,13 @@ class Pattern(nn.Module):
 def _stripes(count: int, grid: int, dice: Dice) -> Tensor:
     """Start each class from its own stripes: left alone, training gives each a colour, which monochrome cannot see."""
     index = torch.arange(count, device=dice.device).view(-1, 1, 1, 1)
-    channel = torch.arange(3, device=dice.device).view(3, 1, 1)
+    channel = torch.arange(4, device=dice.device).view(4, 1, 1)
     # A low-discrepancy sequence keeps neighbours in the list, which tend to look alike, far apart.
     angle = math.pi * (index * (0.7549 + 0.23 * channel) % 1)
     waves = grid * (0.14 + 0.22 * (index * 0.5698 % 1)) * torch.where(channel == 0, 1, 0.5)
     axis = torch.arange(grid, device=dice.device) / grid
     stripes = torch.sin(2 * math.pi * waves * (axis * angle.cos() + axis[:, None] * angle.sin()) + index)
-    return stripes * torch.where(channel == 0, 3, 0.5) + 0.1 * dice.normal(count, 3, grid, grid)
+    return stripes * torch.where(channel == 0, 3, 0.5) + 0.1 * dice.normal(count, 4, grid, grid)
 
 
 def paint(artwork: Artwork, colours: Tensor) -> Image.Image:

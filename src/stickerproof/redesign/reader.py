@@ -1,30 +1,71 @@
 """The classifier that reads redesigned signs."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
 
 from stickerproof.defenses.certificates import RESIZE_ALLOWANCE
 from stickerproof.defenses.voting import Voting
+from stickerproof.errors import StickerproofError
+from stickerproof.models.decision import Decision
 from stickerproof.models.guarantee import Guarantee
+from stickerproof.redesign.aligner import SIDE
+from stickerproof.redesign.area_certificate import certify_area
+from stickerproof.redesign.comparison import Comparison
 from stickerproof.redesign.window_net import WindowNet
 
 
 class DesignReader(Voting):
-    """A vote of a `WindowNet`'s windows. `face_shares` is how much of its crop each class's face fills."""
+    """A vote of a `WindowNet`'s windows gives the label, and a `Comparison` the trust. Older designs have none.
+
+    `face_shares` is how much of its crop each class's face fills.
+    """
 
     voters: WindowNet
     exportable = True
 
     def __init__(
-        self, voters: WindowNet, classes: Sequence[str], guarantee: Guarantee, face_shares: Sequence[float]
+        self,
+        voters: WindowNet,
+        classes: Sequence[str],
+        guarantee: Guarantee,
+        face_shares: Sequence[float],
+        comparison: Comparison | None = None,
     ) -> None:
         super().__init__(voters, voters.window, classes, (voters.side, voters.side), guarantee)
-        self.face_shares = list(face_shares)
+        self.face_shares, self.comparison = list(face_shares), comparison
         # In a photo large enough to lose the whole allowance for resizing.
         height, width = ((length - RESIZE_ALLOWANCE) / voters.side for length in guarantee.box)
         self.box_shares = {
             name: round(height * width / face, 3) for name, face in zip(classes, face_shares, strict=False)
         }
 
+    def judge(self, images: Tensor) -> Decision:
+        return self._with_trust(super().judge(images), images)
+
+    def judge_core(self, images: Tensor) -> Decision:
+        return self._with_trust(Decision(self.weak_spot(images)), images)
+
+    def _with_trust(self, decision: Decision, images: Tensor) -> Decision:
+        if self.comparison is None:
+            return decision
+        return replace(decision, trust=self.comparison(images), track_bonus=self.comparison.track_bonus)
+
+    def certify_area(self, images: Tensor, areas: Sequence[float]) -> Tensor:
+        """For each image and each share of a face: whether changing that many pixels can get no other class trusted.
+
+        The pixels are those of the crop at 32 × 32, and the face is that of the image's label. Boolean (batch, areas).
+        """
+        if self.comparison is None:
+            raise StickerproofError("this design is too old to have trust, or a certificate by area; run design again")
+        images = self.prepare(images)
+        labels = self.predict(images)
+        pixels = [[math.ceil(area * face * SIDE**2) for area in areas] for face in self.face_shares]
+        return certify_area(self.comparison, images, labels, torch.tensor(pixels, device=self.device)[labels])
+
     def under(self, guarantee: Guarantee) -> "DesignReader":
         """The same voters under another rule or box."""
-        return DesignReader(self.voters, self.classes, guarantee, self.face_shares).to(self.device)
+        return DesignReader(self.voters, self.classes, guarantee, self.face_shares, self.comparison).to(self.device)

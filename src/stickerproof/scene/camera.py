@@ -41,13 +41,17 @@ class Camera:
 
     def photograph(self, signs: Signs, labels: Tensor, side: int, dice: Dice) -> Tensor:
         """Photograph `signs[labels]` once each, and return 8-bit crops of `side` pixels."""
-        rgba = self.view(signs, labels, side, dice)
+        return self.capture(view(signs, labels, self.aim(signs, labels, dice), side), dice)
+
+    def capture(self, rgba: Tensor, dice: Dice) -> Tensor:
+        """Give the signs of a `view` a background, light them, and take the picture."""
+        count, _, side, _ = rgba.shape
         scene = rgba[:, :3].square() / rgba[:, 3:].clamp(min=0.05)  # light adds up in linear values
-        scene = scene * self._shade(len(labels), side, dice) + (1 - rgba[:, 3:]) * clutter(len(labels), side, dice)
+        scene = scene * self._shade(count, side, dice) + (1 - rgba[:, 3:]) * clutter(count, side, dice)
         return self._sense(self._expose(scene, dice), dice)
 
-    def view(self, signs: Signs, labels: Tensor, side: int, dice: Dice) -> Tensor:
-        """Turn each sign in perspective and crop around it; premultiplied RGBA."""
+    def aim(self, signs: Signs, labels: Tensor, dice: Dice) -> Tensor:
+        """Turn each sign in perspective and crop around it: homographies (batch, 3, 3) from the crop to the sign."""
         count = len(labels)
         yaw = dice.uniform(*self.yaw, count).deg2rad()
         pitch, roll = (dice.uniform(-most, most, count).deg2rad() for most in (self.pitch, self.roll))
@@ -64,8 +68,7 @@ class Camera:
         low, high = low - before, high + after
         to_crop = torch.diag_embed(F.pad((high - low) / 2, (0, 1), value=1))
         to_crop[:, :2, 2] = (high + low) / 2
-        on_sign = _project(transformed_grid(to_sensor.inverse() @ to_crop, (side, side)))
-        return _read_artwork(signs.rgba, labels, on_sign)
+        return to_sensor.inverse() @ to_crop
 
     def _shade(self, count: int, side: int, dice: Dice) -> Tensor:
         edge = smooth_noise(dice, count, 1, 3, (side, side)) * dice.log_uniform(1, 12, count, 1, 1, 1)
@@ -103,6 +106,16 @@ class Camera:
         pixels, full = pixels.clamp(max=side), torch.full_like(pixels, side)
         shrink, grow = resampling(full, pixels, side)[:, None], resampling(pixels, full, side)[:, None]
         return quantize(grow @ (shrink @ images @ shrink.mT + grain) @ grow.mT)
+
+
+def view(signs: Signs, labels: Tensor, homographies: Tensor, side: int) -> Tensor:
+    """`signs[labels]` as a camera that has this `aim` sees them, in premultiplied RGBA."""
+    return _read_artwork(signs.rgba, labels, mapped_pixels(homographies, side))
+
+
+def mapped_pixels(homographies: Tensor, side: int) -> Tensor:
+    """Where (batch, 3, 3) homographies take each pixel's centre, as x and y: (batch, 2, side, side)."""
+    return _project(transformed_grid(homographies, (side, side)))
 
 
 def _project(points: Tensor) -> Tensor:

@@ -42,8 +42,8 @@ class Specification:
 
 @dataclass(frozen=True, kw_only=True)
 class DesignSettings(Work, Printing, Specification):
-    attack_views: int = 256
-    """How many views to attack for the report."""
+    attack_views: int = 128
+    """How many views from each camera to attack, and to certify by area, for the report."""
     minutes: Minutes = None
     device: Device = "cpu"
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from stickerproof.errors import StickerproofError, errors_about
 from stickerproof.files import PathLike, write
 
-VERSIONS = {"classifier": 1, "verifier": 1, "restorer": 2, "voting": 1, "bank": 1}
+VERSIONS = {"classifier": 1, "verifier": 1, "restorer": 2, "voting": 2, "bank": 1}
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Classifiers, restorers, voting models and mask banks, to and from files. A file never names code."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ from stickerproof.models.network import Conventions, Network
 from stickerproof.models.painter import Painter
 from stickerproof.models.verifier import Thresholds, Verifier
 from stickerproof.models.verifier_net import VerifierNet
+from stickerproof.redesign.comparison import Comparison
 from stickerproof.redesign.reader import DesignReader
 from stickerproof.redesign.window_net import WindowNet
 from stickerproof.scene.bank import MaskBank
@@ -25,6 +26,7 @@ from stickerproof.store.container import Contents, read_contents, save_contents
 
 Net = TypeVar("Net", bound=nn.Module)
 ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {"lisa-cnn": LisaCNN, "sign-net": SignNet}
+COMPARISON = "comparison."  # begins the names of its tensors in a design's file
 
 
 def save(thing: Classifier | Restorer | MaskBank, path: PathLike) -> None:
@@ -44,7 +46,11 @@ def save(thing: Classifier | Restorer | MaskBank, path: PathLike) -> None:
             "guarantee": asdict(thing.guarantee),
             "face_shares": thing.face_shares,
         }
-        return save_contents(path, "voting", header, thing.voters.state_dict())
+        tensors = thing.voters.state_dict()
+        if thing.comparison is not None:
+            header["comparison"] = thing.comparison.settings
+            tensors |= thing.comparison.state_dict(prefix=COMPARISON)
+        return save_contents(path, "voting", header, tensors)
     names = {architecture: name for name, architecture in ARCHITECTURES.items()}
     if isinstance(thing, Network) and type(thing.net) in names:
         header |= {
@@ -101,9 +107,19 @@ def classifier_from(contents: Contents) -> Classifier:
             return network
         if contents.format == "verifier":
             return _verifier_from(header, contents)
-        voters, stored = _rebuild(lambda: WindowNet(**header["settings"]), contents), header["guarantee"]
-        guarantee = Guarantee(stored["rule"], (stored["box"][0], stored["box"][1]), stored["boxes"])
-        return DesignReader(voters, header["classes"], guarantee, header["face_shares"])
+        return _design_from(contents)
+
+
+def _design_from(contents: Contents) -> DesignReader:
+    """Version 1 has the voters alone."""
+    header, stored = contents.header, contents.header["guarantee"]
+    voting = {name: tensor for name, tensor in contents.tensors.items() if not name.startswith(COMPARISON)}
+    comparing = {name.removeprefix(COMPARISON): contents.tensors[name] for name in contents.tensors.keys() - voting}
+    voters, comparison = _rebuild(lambda: WindowNet(**header["settings"]), replace(contents, tensors=voting)), None
+    if comparing or "comparison" in header:
+        comparison = _rebuild(lambda: Comparison(**header["comparison"]), replace(contents, tensors=comparing))
+    guarantee = Guarantee(stored["rule"], (stored["box"][0], stored["box"][1]), stored["boxes"])
+    return DesignReader(voters, header["classes"], guarantee, header["face_shares"], comparison)
 
 
 def _described(verifier: Verifier) -> dict[str, Any]:
