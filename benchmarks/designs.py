@@ -24,10 +24,10 @@ from stickerproof.redesign.assessment import judge_views, repaint
 from stickerproof.redesign.views import ARTWORK_SIDE, SIGN_WIDTHS, take_views
 from stickerproof.report.text import in_full
 from stickerproof.scene.artwork import Signs
-from stickerproof.scene.conditions import CONDITIONS
+from stickerproof.scene.conditions import reboxed
 from tests.redesign.second_camera import photograph
 
-VIEWS, REAL_PHOTOS = 2000, 600
+VIEWS, FEWER = 2000, 600
 
 
 def open_design(folder: str | Path, device: str = "cpu") -> tuple[sp.Classifier, list[Image.Image], Signs]:
@@ -54,10 +54,12 @@ def main(folder: str, photos: str | None = None) -> None:
         "Second camera, colour": through_second_camera(model, pictures, VIEWS, False),
         "Second camera, monochrome": through_second_camera(model, pictures, VIEWS, True),
     }
-    views, condition = take_views(signs, model.size[0], REAL_PHOTOS, False, dice).photos, "each edge off by up to 15%"
-    sets[condition.capitalize()] = replace(views, pixels=to_bytes(CONDITIONS[condition](views.images, dice)))
+    views = take_views(signs, model.size[0], FEWER, False, dice).photos
+    for most in (0.05, 0.15):
+        moved = reboxed(views.images, dice.uniform(-most, most, len(views), 4))
+        sets[f"Each edge of the crop moved by up to {most:.0%}"] = replace(views, pixels=to_bytes(moved))
     if photos:
-        real = read_dataset(photos, model.size, model.classes).test.spread(REAL_PHOTOS, dice)
+        real = read_dataset(photos, model.size, model.classes).test.spread(FEWER, dice)
         sets |= {"Real photos, repainted": repaint(real, signs, real.labels, dice), "Real photos, as they are": real}
     rows = [["Photos", "Right", "Untrusted", "Certified"]]
     for name, taken in sets.items():

@@ -1,9 +1,14 @@
 import shutil
 
 import pytest
+from PIL import Image
 
 import stickerproof as sp
-from stickerproof.scene.artwork import US_SIGNS, draw_artwork
+from stickerproof.compute import Dice
+from stickerproof.jobs.runner import Jobs
+from stickerproof.redesign.attacker import DesignAttacker
+from stickerproof.redesign.views import take_views
+from stickerproof.scene.artwork import US_SIGNS, Signs, draw_artwork
 
 
 @pytest.fixture
@@ -26,11 +31,15 @@ def artwork(tmp_path):
     ids=["columns", "four stickers"],
 )
 def test_other_designs_store_their_rule_and_hold_their_certificates(settings, rule, boxes, artwork, tmp_path):
-    result = sp.design(artwork, tmp_path / "out", effort=0.011, attack_views=4, **settings)
+    result = sp.design(artwork, tmp_path / "out", effort=0.011, attack_views=0, **settings)
     stored = sp.load(tmp_path / "out/model.safetensors").guarantee
     assert (stored, stored.rule, stored.boxes) == (result.guarantee, rule, boxes)
     assert result.views[0].clean.value > 0.8
-    assert result.attacks.certified_broken.hits == 0 < result.attacks.certified_broken.total
+    pictures = [Image.open(tmp_path / "out/signs" / f"{name}.png") for name in result.model.classes]
+    signs = Signs.of(result.model.classes, pictures, [(0, 0, *picture.size) for picture in pictures], 192)
+    views = take_views(signs, result.model.size[0], 9, False, Dice()).photos
+    broken = DesignAttacker.on(signs, result.model, 0.1).certified_broken(views, Jobs(), Dice())
+    assert broken.hits == 0 < broken.total
 
 
 def test_reds_ablation_has_every_row(artwork, tmp_path, folder):

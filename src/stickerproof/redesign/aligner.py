@@ -34,7 +34,7 @@ class Aligner(nn.Module):
 
     def snap(self, poses: Tensor) -> Tensor:
         """The nearest listed pose to each."""
-        return self.listed[self._nearest(poses)]
+        return self.listed.index_select(0, self._nearest(poses))
 
     def list_poses(self, examples: Tensor) -> None:
         """List the examples that lie farthest apart, so that rare poses are met too; then centre each on its kind."""

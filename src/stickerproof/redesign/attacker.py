@@ -61,13 +61,12 @@ class DesignAttacker:
             name: _worst([self.outcomes(method, photos, jobs, dice) for method in several])
             for name, several in methods.items()
         }
-        broken = run_in_parts("Testing the certificates", partial(self._break_certified, dice), photos, jobs)["broken"]
         worst = _worst(list(found.values()))
         results = AttackResults(
             AREA,
             {name: rate(outcome["right"], photos.tracks) for name, outcome in found.items()},
             rate(worst["right"], photos.tracks),
-            rate(broken, torch.arange(len(broken))),
+            self.certified_broken(photos, jobs, dice),
             {name: rate(outcome["silent"], photos.tracks) for name, outcome in found.items()},
             rate(worst["silent"], photos.tracks),
             rate(_worst([found[name] for name in found if name not in FILMS])["silent"], photos.tracks),
@@ -77,6 +76,11 @@ class DesignAttacker:
     def outcomes(self, method: Method, photos: Photos, jobs: Jobs, dice: Dice) -> Outcome:
         """The attacked `pixels` and their `labels`; which are `right`, and which are `silent` errors."""
         return run_in_parts(f"Attack: {method.name}", partial(self._attack, method, dice), photos, jobs)
+
+    def certified_broken(self, photos: Photos, jobs: Jobs, dice: Dice) -> Rate:
+        """Of every fourth certified view, those whose answer an attack within the box changes."""
+        broken = run_in_parts("Testing the certificates", partial(self._break_certified, dice), photos, jobs)["broken"]
+        return rate(broken, torch.arange(len(broken)))
 
     def _attack(self, method: Method, dice: Dice, photos: Photos, part: int) -> Outcome:
         """The attacker may also leave a photo as it is."""
@@ -96,7 +100,6 @@ class DesignAttacker:
         }
 
     def _break_certified(self, dice: Dice, photos: Photos, part: int) -> Outcome:
-        """Every fourth certified view is attacked, anywhere in its crop."""
         decision, dice = self.model.decide_all(photos.pixels), dice.fork(part)
         assert self.model.guarantee
         assert decision.certified is not None
