@@ -3,7 +3,7 @@
 import hashlib
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -41,7 +41,6 @@ from stickerproof.scanning.sources import SUFFIXES
 from stickerproof.scanning.views import LOOSE_MARGIN, margin_for
 from stickerproof.scene.threat import Threat
 from stickerproof.settings.audit import AuditSettings
-from stickerproof.settings.scan import Detecting
 from stickerproof.training.loop import Budget
 from stickerproof.training.surrogate import with_gradient
 
@@ -80,13 +79,8 @@ class PreparedPipelineAudit:
             raise UsageError(f"{data}: an audit needs labelled frames, such as a data.yaml; scan reads those without")
         fitted = self.audited.fitted_margin()
         fitted = self.model.margin if fitted is None else fitted
-        opened = open_data(
-            data,
-            self.model,
-            self.settings.known_only,
-            self.settings.margin,
-            LOOSE_MARGIN if fitted == WHOLE else fitted,
-        )
+        fitted = LOOSE_MARGIN if fitted == WHOLE else fitted
+        opened = open_data(data, self.model, self.settings.known_only, self.settings.margin, fitted)
         if (opened.margin or 0) > 1:
             raise UsageError("with --detector, the margin must be a share of the box from 0 to 1")
         return opened
@@ -152,11 +146,9 @@ class PreparedPipelineAudit:
             return None
         options = ["--detector", str(self.detector.file), *defense]
         options += ["--margin", f"{scanner.margin:g}"] * (scanner.margin != margin_for(scanner.model))
-        for part in fields(Detecting):
-            if (given := getattr(self.settings, part.name)) != part.default:
-                values = given if part.name == "keep" and isinstance(given, list | tuple) else [given]
-                options += [f"--{part.name.replace('_', '-')}={value}" for value in values]
-        return f"stickerproof scan {self.model.origin} VIDEO {shlex.join(options)}"
+        return (
+            f"stickerproof scan {self.model.origin} VIDEO {shlex.join([*options, *self.settings.detector_options()])}"
+        )
 
     def _method(self, signs: Sequence[SignResult]) -> Iterator[str]:
         frames = "all the frames." if self.settings.all_frames else f"the test frames. {self.data.split}"

@@ -1,7 +1,7 @@
 """The settings of `scan`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -30,6 +30,18 @@ class Detecting:
     def __post_init__(self) -> None:
         if not 0 < self.min_confidence <= 1:
             raise UsageError(f"the least confidence must be above 0 and at most 1, not {self.min_confidence}")
+
+    def detector_options(self) -> Iterator[str]:
+        """These settings as they would be typed.
+
+        >>> list(Detecting(keep=["stop", 3], detector_size=(384, 640)).detector_options())
+        ['--keep=stop', '--keep=3', '--detector-size=384x640']
+        """
+        for part in fields(Detecting):
+            if (given := getattr(self, part.name)) != part.default:
+                values = list(map(str, given if isinstance(given, list | tuple) else [given]))
+                for value in values if part.name == "keep" else ["x".join(values)]:
+                    yield f"--{part.name.replace('_', '-')}={value}"
 
 
 @Parameter(name="*")
