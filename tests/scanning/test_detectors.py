@@ -102,8 +102,9 @@ def test_classes_are_kept_by_name_or_index(tmp_path, save_detector):
     path = save_detector(tmp_path / "d.onnx", V8, metadata=NAMES)
     counts = [len(open_detector(path, keep).detect([RED])[0]) for keep in ("Stop_Sign", 1, "car", ["car", "1"])]
     assert counts == [1, 1, 0, 1]
-    path.with_suffix(".classes.txt").write_text("\ufeffVorfahrt\r\nHalt\r\n", encoding="utf-8")
-    assert open_detector(path, "halt").keep == (1,)
+    for names in ("\ufeffVorfahrt\r\nHalt\r\n", "1: Halt\n0: Vorfahrt\n", "id,name\n0,Vorfahrt\n1,Halt\n"):
+        path.with_suffix(".classes.txt").write_text(names, encoding="utf-8")
+        assert open_detector(path, "halt").keep == (1,)
 
 
 def test_names_in_metadata_are_never_run(tmp_path, save_detector):

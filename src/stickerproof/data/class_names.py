@@ -51,12 +51,17 @@ def check_classes(classes: Sequence[str], origin: object) -> list[str]:
 
 
 def read_classes(path: Path) -> list[str]:
-    """Read class names in the order of the model's outputs. A name may repeat."""
+    """A classifier's classes."""
+    return check_classes(names_of_outputs(path), path)
+
+
+def names_of_outputs(path: Path) -> list[str]:
+    """Read class names in the order of a model's outputs. A name may repeat."""
     names = read_names(path)
     first = min(names, default=0)
     if missing := [number for number in range(min(first, 1), min(first, 1) + len(names)) if number not in names]:
         raise StickerproofError(f"{path}: has no class numbered {missing[0]}; name every output of the model")
-    return check_classes([names[number] for number in sorted(names)], path)
+    return [names[number] for number in sorted(names)]
 
 
 def _unique(names: Sequence[str]) -> dict[str, int]:

@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 import torch
 
+from stickerproof.data.class_names import names_of_outputs
 from stickerproof.data.images import Size
-from stickerproof.data.text_files import read_text
 from stickerproof.errors import StickerproofError, UsageError, errors_about
 from stickerproof.models.onnx_classifier import read_graph
 from stickerproof.models.onnx_metadata import read_metadata
@@ -119,7 +119,7 @@ class Yolo:
 def _names_beside(path: Path) -> list[str]:
     """Unlike a classifier, a detector may have one class, or a name twice."""
     beside = path.with_suffix(".classes.txt")
-    return [line.strip() for line in read_text(beside).splitlines() if line.strip()] if beside.is_file() else []
+    return names_of_outputs(beside) if beside.is_file() else []
 
 
 def _rescales(graph: onnx.GraphProto, image: str) -> bool:
