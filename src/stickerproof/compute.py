@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from stickerproof.cores import CHUNK_PIXELS
 from stickerproof.errors import UsageError
 
-CHUNK_PIXELS = 256 * 32 * 32  # keeps a small network's activations in a processor's cache
 GPU_CHUNK_FACTOR = 16
 
 Arguments = ParamSpec("Arguments")

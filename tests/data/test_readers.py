@@ -16,7 +16,7 @@ def together(monkeypatch):
     """Start other processes after the first file, and give them few files at a time."""
     monkeypatch.setattr(readers, "ALONE_SECONDS", 0)
     monkeypatch.setattr(readers, "PIXELS_AHEAD", 7 * 32 * 32)
-    monkeypatch.setattr(readers.torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(readers, "thread_count", lambda: 2)
 
 
 @pytest.mark.usefixtures("together")

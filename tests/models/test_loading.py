@@ -79,7 +79,7 @@ def test_onnx_as_people_export_it(form, tmp_path):
     torch.testing.assert_close(pickle.loads(pickle.dumps(model))(IMAGES), model(IMAGES))
 
     again = sp.load(sp.export(model, tmp_path / "again.onnx"))
-    assert again.net.batch == 0
+    assert again.net.session.batch == 0
     torch.testing.assert_close(again(IMAGES), wanted, atol=1e-2, rtol=1e-4)
 
 

@@ -16,7 +16,7 @@ import stickerproof as sp
 from stickerproof.compute import Dice, fast_math, precision
 from stickerproof.data.tensors import resize_by_matrices
 from stickerproof.models.architectures import LisaCNN
-from stickerproof.models.decision import NEVER
+from stickerproof.models.predictions import NEVER
 
 IMAGES = Dice(3).uniform(0, 1, 6, 3, 32, 32) * torch.linspace(0.2, 1, 6).view(6, 1, 1, 1)
 

@@ -14,7 +14,7 @@ import stickerproof as sp
 from stickerproof.compute import Dice
 from stickerproof.models.classifier import Classifier, Defended
 from stickerproof.models.decision import Decision
-from stickerproof.models.onnx_net import start_session
+from stickerproof.models.onnx_session import start_session
 
 VERSION_1, VERSION_2 = (Path(__file__).parent / name for name in ("version1", "version2"))
 IMAGES = Dice(7).uniform(0, 1, 5, 3, 32, 32) * torch.linspace(0.3, 1, 5).view(5, 1, 1, 1)

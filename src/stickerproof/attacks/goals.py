@@ -6,7 +6,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from stickerproof.models.decision import NEVER, Decision, lead_of
+from stickerproof.models.decision import Decision, lead_of
+from stickerproof.models.predictions import NEVER
 
 UNTARGETED = -1
 

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -55,12 +56,17 @@ def classify(
     Example: stickerproof classify model.onnx photos/ --defense restorer.safetensors --json
     """
     from stickerproof.commands.classify import classify_each
-    from stickerproof.commands.suspects import with_page
+    from stickerproof.commands.predictors import open_bare, with_defense
 
-    defended = sp.defend(loading.load(model), options.defense, bank=options.bank, seed=options.seed)
-    answers = classify_each(defended, paths, by_track=options.by_track, margin=options.margin)
+    read = partial(classify_each, paths=paths, by_track=options.by_track, margin=options.margin)
     if options.output:
-        answers = with_page(answers, defended, options.output, paths)
+        from stickerproof.commands.suspects import with_page
+
+        defended = sp.defend(loading.load(model), options.defense, bank=options.bank, seed=options.seed)
+        answers = with_page(read(defended), defended, options.output, paths)
+    else:
+        bare = open_bare(loading.load_unless_plain(model, options.defense), options.defense)
+        answers = read(with_defense(bare, options.defense, options.bank, options.seed))
     if not print_answers(answers, options.as_json):
         sys.exit(1)
 

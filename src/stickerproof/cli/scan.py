@@ -34,7 +34,7 @@ def scan(
     from stickerproof.commands.scan import signs_and_errors
 
     count = untrusted = errors = 0
-    for found in signs_and_errors(loading.load(model), sources, output, settings):
+    for found in signs_and_errors(loading.load_unless_plain(model, settings.defense), sources, output, settings):
         if isinstance(found, Exception):
             complain(str(found))
             errors += 1

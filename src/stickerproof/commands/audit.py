@@ -96,7 +96,7 @@ class PreparedAudit:
         path = Path(self.settings.strangers)
         if not (crops := listed_in(path) or list(images_in(path))):
             raise StickerproofError(f"{self.settings.strangers}: has no images")
-        pixels, tracks = read_all(crops, self.model.size)[0], numbered(crop.sign for crop in crops)
+        pixels, tracks = torch.from_numpy(read_all(crops, self.model.size)[0]), numbered(crop.sign for crop in crops)
         return Photos(pixels, torch.zeros_like(tracks), tracks, self.model.classes, Crops.of(crops)).to(
             self.model.device
         )

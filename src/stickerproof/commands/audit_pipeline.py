@@ -141,7 +141,7 @@ class PreparedPipelineAudit:
             options = self.audited.options(defense, self.settings.bank)
             yield Pipeline(f"Detector + {defense.title}", defended), self._command(defended, options)
 
-    def _command(self, scanner: Scanner, defense: list[str] | None) -> str | None:
+    def _command(self, scanner: Scanner[Classifier], defense: list[str] | None) -> str | None:
         if defense is None or not self.detector.file:
             return None
         options = ["--detector", str(self.detector.file), *defense]

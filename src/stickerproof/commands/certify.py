@@ -8,7 +8,7 @@ from torch import Tensor
 
 from stickerproof.commands.classify import Answer, Chunk, decide_chunks, framed
 from stickerproof.commands.defend import defend
-from stickerproof.commands.inputs import introduce
+from stickerproof.commands.predictors import introduce
 from stickerproof.data.crops import Crop, MarginLike
 from stickerproof.data.folders import Folder
 from stickerproof.data.label_files import tables_in
@@ -114,12 +114,12 @@ def _crops_in(path: Path, classes: list[str]) -> list[Crop]:
 
 @torch.no_grad()
 def _proved(model: Classifier, chunk: Chunk, area: float | None) -> list[Answer]:
-    if model.guarantee and chunk.decision and chunk.decision.certified is not None:
-        for answer, size, holds in zip(chunk.readable, chunk.sizes, chunk.decision.certified.tolist(), strict=True):
+    if model.guarantee and chunk.predictions and chunk.predictions.prove:
+        for answer, size, holds in zip(chunk.readable, chunk.sizes, chunk.predictions.prove(), strict=True):
             answer.patch_pixels = box_in_file(model.guarantee.box, model.size, size)
             answer.certified = holds and min(answer.patch_pixels) > 0
     if not (area and chunk.crops):
         return chunk.answers
-    images = read_all(chunk.crops, model.size)[0] / 255
+    images = torch.from_numpy(read_all(chunk.crops, model.size)[0]) / 255
     proofs = iter(model.certify_area(images, [area])[:, 0].tolist())  # type: ignore[operator]
     return [one if one.error else AreaAnswer(**vars(one), certified_by_area=next(proofs)) for one in chunk.answers]

@@ -2,33 +2,30 @@
 
 import itertools
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import numpy as np
-import torch
 
-from stickerproof.commands.defend import defend
-from stickerproof.commands.inputs import introduce
-from stickerproof.compute import chunk_size
+from stickerproof.commands.predictors import introduce, open_bare, with_defense
 from stickerproof.data.crops import WHOLE, Crop, MarginLike, describe_margin, parse_margin
 from stickerproof.data.folders import Folder
 from stickerproof.data.images import Box, Size, find_images, is_image
-from stickerproof.data.photos import numbered
 from stickerproof.data.readers import read_each
-from stickerproof.data.tensors import from_pixels
 from stickerproof.data.unlabelled import as_tracks, images_in, listed_in
 from stickerproof.errors import StickerproofError, listing
 from stickerproof.evaluation.framing import choose_margin
 from stickerproof.files import PathLike
-from stickerproof.models.classifier import Classifier
-from stickerproof.models.decision import Decision
+from stickerproof.models.predictions import Predictions, Predictor
 from stickerproof.progress import tell
-from stickerproof.scene.bank import MaskBank
-from stickerproof.store.defenses import DefenseLike
-from stickerproof.store.models import ModelLike
+
+if TYPE_CHECKING:
+    from stickerproof.scene.bank import MaskBank
+    from stickerproof.store.defenses import DefenseLike
+    from stickerproof.store.models import ModelLike
 
 
 @dataclass
@@ -60,12 +57,12 @@ class Answer:
 
 @dataclass(frozen=True)
 class Chunk:
-    """Answers in input order, and for the readable ones: the crops, their sizes in the files and the decision."""
+    """Answers in input order, and for the readable ones: the crops, their sizes in the files and the predictions."""
 
     answers: list[Answer]
     crops: list[Crop]
     sizes: list[Size]
-    decision: Decision | None
+    predictions: Predictions | None
 
     @property
     def readable(self) -> list[Answer]:
@@ -80,20 +77,20 @@ class Reading(TypedDict, total=False):
 
 
 def classify(
-    model: ModelLike,
+    model: "ModelLike",
     paths: PathLike | Iterable[PathLike],
     *,
-    defense: DefenseLike | None = None,
-    bank: PathLike | MaskBank | None = None,
+    defense: "DefenseLike | None" = None,
+    bank: "PathLike | MaskBank | None" = None,
     seed: int = 0,
     **reading: Unpack[Reading],
 ) -> list[Answer]:
     """Answer for image files, the images under folders, and the boxes in label files; `by_track`, once a sign."""
-    return list(classify_each(defend(model, defense, bank=bank, seed=seed), paths, **reading))
+    return list(classify_each(with_defense(open_bare(model, defense), defense, bank, seed), paths, **reading))
 
 
 def classify_each(
-    model: Classifier, paths: PathLike | Iterable[PathLike], *, by_track: bool = False, margin: MarginLike | None = None
+    model: Predictor, paths: PathLike | Iterable[PathLike], *, by_track: bool = False, margin: MarginLike | None = None
 ) -> Iterator[Answer]:
     """Like `classify`, but yields answers as they come. Signs come at the end, when no more frames can follow."""
     margin = None if margin is None else parse_margin(margin)
@@ -106,7 +103,7 @@ def classify_each(
     return _signs(model, chunks) if by_track else (answer for chunk in chunks for answer in chunk.answers)
 
 
-def framed(model: Classifier, crops: list[Crop], margin: MarginLike | None, origin: object) -> list[Crop]:
+def framed(model: Predictor, crops: list[Crop], margin: MarginLike | None, origin: object) -> list[Crop]:
     """Give the boxes of a listing their margin, and say what was understood."""
     signs = len({crop.sign for crop in crops})
     tracks = f", in {signs:,} track{'s' * (signs != 1)}" * any(crop.track for crop in crops)
@@ -119,11 +116,11 @@ def framed(model: Classifier, crops: list[Crop], margin: MarginLike | None, orig
     return [replace(crop, margin=share) if crop.box else crop for crop in crops] if share else crops
 
 
-def decide_chunks(model: Classifier, inputs: Iterable[Crop | Answer]) -> Iterator[Chunk]:
+def decide_chunks(model: Predictor, inputs: Iterable[Crop | Answer]) -> Iterator[Chunk]:
     """Read and decide a chunk at a time. An input that is already an answer, as an error is, keeps its place."""
     remaining, ahead = itertools.tee(inputs)
     reads = read_each((item for item in ahead if isinstance(item, Crop)), model.size)
-    while items := list(itertools.islice(remaining, chunk_size(model.size, model.device))):
+    while items := list(itertools.islice(remaining, model.batch_size)):
         answers, crops, sizes, pixels = [], [], [], []
         for item in items:
             if isinstance(item, Answer):
@@ -136,10 +133,9 @@ def decide_chunks(model: Classifier, inputs: Iterable[Crop | Answer]) -> Iterato
                 crops.append(item)
                 sizes.append(read.size)
                 pixels.append(read.pixels)
-        with torch.no_grad():
-            chunk = Chunk(answers, crops, sizes, model.decide(from_pixels(np.stack(pixels))) if pixels else None)
-        if chunk.decision:
-            _fill(chunk.readable, chunk.decision, model.classes)
+        chunk = Chunk(answers, crops, sizes, model.read(np.stack(pixels)) if pixels else None)
+        if chunk.predictions:
+            _fill(chunk.readable, chunk.predictions, model.classes)
         yield chunk
 
 
@@ -147,7 +143,7 @@ def _whole(count: int) -> str:
     return f"{count:,} image{'s' * (count != 1)}, taken whole"
 
 
-def _crops_in(model: Classifier, paths: list[Path], by_track: bool, margin: float | None) -> Iterator[Crop | Answer]:
+def _crops_in(model: Predictor, paths: list[Path], by_track: bool, margin: float | None) -> Iterator[Crop | Answer]:
     loose: list[Crop] = []  # a clip's frames may be named one by one
     for path in paths:
         try:
@@ -177,33 +173,25 @@ def _crops_in(model: Classifier, paths: list[Path], by_track: bool, margin: floa
     yield from as_tracks(loose, model.classes)
 
 
-def _signs(model: Classifier, chunks: Iterable[Chunk]) -> Iterator[Answer]:
-    decisions, keys = [], []
+def _signs(model: Predictor, chunks: Iterable[Chunk]) -> Iterator[Answer]:
+    parts, keys = [], []
     signs: dict[object, tuple[int, Answer]] = {}
     for chunk in chunks:
         yield from (answer for answer in chunk.answers if answer.error)
-        if chunk.decision:
-            decisions.append(replace(chunk.decision, prove=None))  # a proof would keep every image
+        if chunk.predictions:
+            parts.append(replace(chunk.predictions, prove=None))  # a proof would keep every image
         for answer, crop, (height, width) in zip(chunk.readable, chunk.crops, chunk.sizes, strict=True):
             area = (crop.box[2] - crop.box[0]) * (crop.box[3] - crop.box[1]) if crop.box else height * width
             keys.append(crop.sign)
             if area > signs.setdefault(crop.sign, (area, answer))[0]:
                 signs[crop.sign] = area, answer
-    if decisions:
-        tracks = numbered(keys)
-        counts = tracks.bincount().tolist()
-        answers = [replace(answer, frames=count) for (_, answer), count in zip(signs.values(), counts, strict=True)]
-        _fill(answers, Decision.join(decisions).by_track(tracks), model.classes)
+    if parts:
+        frames = Counter(keys)
+        answers = [replace(answer, frames=frames[key]) for key, (_, answer) in signs.items()]
+        _fill(answers, Predictions.join(parts).by_track(keys), model.classes)
         yield from answers
 
 
-def _fill(answers: list[Answer], decision: Decision, classes: Sequence[str]) -> None:
-    confidences, labels = decision.scores.softmax(1).max(1)
-    for answer, label, confidence in zip(answers, labels.tolist(), confidences.tolist(), strict=True):
-        answer.label, answer.confidence = classes[label], round(confidence, 4)
-    if decision.tamper is not None:
-        for answer, tamper in zip(answers, decision.tamper.tolist(), strict=True):
-            answer.tamper = round(tamper, 4)
-    if decision.trusted is not None:
-        for answer, trusted in zip(answers, decision.trusted.tolist(), strict=True):
-            answer.trusted = trusted
+def _fill(answers: list[Answer], predictions: Predictions, classes: Sequence[str]) -> None:
+    for answer, prediction in zip(answers, predictions.rows(classes), strict=True):
+        vars(answer).update(prediction)

@@ -5,7 +5,8 @@ from pathlib import Path
 import torch
 
 from stickerproof.commands.defend import defend
-from stickerproof.commands.inputs import introduce, open_data
+from stickerproof.commands.inputs import open_data
+from stickerproof.commands.predictors import introduce
 from stickerproof.compute import Dice
 from stickerproof.data.crops import describe_margin
 from stickerproof.files import PathLike, write

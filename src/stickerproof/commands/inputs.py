@@ -2,17 +2,11 @@
 
 from stickerproof.data.crops import MarginLike
 from stickerproof.data.datasets import Dataset, read_silently
-from stickerproof.errors import StickerproofError, listing
+from stickerproof.errors import StickerproofError
 from stickerproof.evaluation.framing import choose_margin
 from stickerproof.files import PathLike
 from stickerproof.models.classifier import Classifier
 from stickerproof.progress import tell
-
-
-def introduce(model: Classifier) -> None:
-    """Say what a model reads and answers, for a command that has no data set to describe."""
-    height, width = model.size
-    tell(f"The model has {len(model.classes):,} classes ({listing(model.classes, 6)}) and reads {height}x{width} px.")
 
 
 def open_data(

@@ -19,6 +19,7 @@ Split: TypeAlias = Literal["train", "val", "test"]
 MarginLike: TypeAlias = float | str
 
 WHOLE = math.inf  # the margin that takes in the whole image
+SMALLEST_FILL = 0.3  # of a crop's side; a whole street scene is no classifier's input
 
 
 @dataclass(frozen=True, slots=True)

@@ -148,7 +148,7 @@ def _read(
 ) -> tuple[Photos, tuple[float, float]]:
     labels = torch.tensor(match_labels(crops, classes))
     crops = [replace(crop, margin=margin) if crop.box and crop.margin != margin else crop for crop in crops]
-    pixels, fills = read_all(crops, size)
+    pixels, fills = map(torch.from_numpy, read_all(crops, size))
     height, width = fills.median(0).values.tolist()
     return Photos(pixels, labels, numbered(c.sign for c in crops), list(classes), Crops.of(crops)), (height, width)
 
@@ -157,7 +157,7 @@ def _read_again(photos: Photos, margin: float) -> tuple[Photos, tuple[float, flo
     crops = [replace(crop, margin=margin) for crop in photos.crops or () if crop]
     if len(crops) != len(photos):
         raise StickerproofError("these photos are not all from files, so their margin cannot change")
-    pixels, fills = read_all(crops, photos.size)
+    pixels, fills = map(torch.from_numpy, read_all(crops, photos.size))
     height, width = fills.median(0).values.tolist()
     return replace(photos, pixels=pixels.to(photos.pixels.device), crops=Crops.of(crops)), (height, width)
 

@@ -11,13 +11,13 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 
 from stickerproof.data.class_names import plain
+from stickerproof.data.crops import SMALLEST_FILL
 from stickerproof.data.images import open_image
 from stickerproof.errors import StickerproofError, UsageError, listing
 from stickerproof.files import PathLike
 
 GRID = 64  # sign coordinates: cells across a crop
 FILL = 0.96  # a crop is a little looser than its sign
-SMALLEST_FILL = 0.3  # of a crop's side; a whole street scene is no classifier's input
 DEFAULT_FACE = "full"
 
 

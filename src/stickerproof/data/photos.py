@@ -68,7 +68,7 @@ class Photos:
         filed = {row: crop for row, crop in enumerate(self.crops or ()) if crop}
         if not filed:
             return self.resized(size)
-        pixels = read_all(list(filed.values()), size)[0].to(self.pixels.device)
+        pixels = torch.from_numpy(read_all(list(filed.values()), size)[0]).to(self.pixels.device)
         if len(filed) == len(self):
             return replace(self, pixels=pixels)
         mixed = self.resized(size)

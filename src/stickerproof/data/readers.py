@@ -15,10 +15,10 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from PIL import Image
 
+from stickerproof.cores import thread_count
 from stickerproof.data.crops import Crop, cut, region
 from stickerproof.data.images import Size, open_frame
 from stickerproof.errors import StickerproofError, errors_about
@@ -42,7 +42,7 @@ def read_crop(crop: Crop, size: Size) -> Read:
     return _cut(open_frame(crop.source), crop, size)
 
 
-def read_all(crops: Sequence[Crop], size: Size) -> tuple[torch.Tensor, torch.Tensor]:
+def read_all(crops: Sequence[Crop], size: Size) -> tuple[NDArray[np.uint8], NDArray[np.float64]]:
     """Read crops as bytes (count, 3, height, width), with each one's `Read.fill`. The first error is raised."""
     pixels, fills = np.empty((len(crops), 3, *size), np.uint8), np.empty((len(crops), 2))
     rows = [row for frame in _by_frame(crops) for row in frame]
@@ -51,12 +51,12 @@ def read_all(crops: Sequence[Crop], size: Size) -> tuple[torch.Tensor, torch.Ten
         if isinstance(read, StickerproofError):
             raise read
         pixels[row], fills[row] = read.pixels.transpose(2, 0, 1), read.fill
-    return torch.from_numpy(pixels), torch.from_numpy(fills)
+    return pixels, fills
 
 
 def read_each(crops: Iterable[Crop], size: Size) -> Iterator[Read | StickerproofError]:
     """For each crop in turn, what `read_crop` returns or raises, in bounded memory."""
-    readers = min(torch.get_num_threads(), MOST_READERS) if _can_fork() else 1
+    readers = min(thread_count(), MOST_READERS) if _can_fork() else 1
     pool, spent = None, 0.0
     with ExitStack() as stack:
         for window in _windows(crops, max(readers, PIXELS_AHEAD // (size[0] * size[1]))):

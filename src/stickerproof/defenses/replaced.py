@@ -8,7 +8,8 @@ from torch import Tensor
 from stickerproof.data.class_names import find_classes
 from stickerproof.errors import StickerproofError, listing
 from stickerproof.models.classifier import Classifier, Defended
-from stickerproof.models.decision import NEVER, Decision
+from stickerproof.models.decision import Decision
+from stickerproof.models.predictions import NEVER
 
 
 class Replaced(Defended):

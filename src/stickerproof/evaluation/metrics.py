@@ -12,7 +12,8 @@ from stickerproof.attacks.goals import UNTARGETED
 from stickerproof.data.photos import Photos
 from stickerproof.evaluation.rates import Rate, drop, rate
 from stickerproof.evaluation.trials import Trials
-from stickerproof.models.decision import FULL_TRACK, Decision, long_tracks
+from stickerproof.models.decision import Decision, long_tracks
+from stickerproof.models.predictions import FULL_TRACK
 
 
 def classification_accuracy(answers: Tensor, clean: Photos) -> Rate:

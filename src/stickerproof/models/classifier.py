@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from stickerproof.compute import chunk_size, in_chunks, straight_through
@@ -14,6 +16,7 @@ from stickerproof.errors import StickerproofError
 from stickerproof.models.decision import Decision
 from stickerproof.models.guarantee import Guarantee
 from stickerproof.models.modules import checked, probe_images
+from stickerproof.models.predictions import Predictions
 
 
 @dataclass(frozen=True)
@@ -99,6 +102,14 @@ class Classifier(nn.Module):
         """Decide any number of images, which may be bytes, in bounded memory and without a gradient."""
         chunks = images.split(chunk_size(max(self.size, images.shape[2:]), self.device))
         return Decision.join([self.decide(chunk if chunk.is_floating_point() else chunk / 255) for chunk in chunks])
+
+    @property
+    def batch_size(self) -> int:
+        return chunk_size(self.size, self.device)
+
+    def read(self, pixels: NDArray[np.uint8]) -> Predictions:
+        """`decide_all`, from and to NumPy. Images are bytes (batch, height, width, 3)."""
+        return self.decide_all(torch.from_numpy(pixels).movedim(3, 1)).as_predictions()
 
     @torch.no_grad()
     def predict(self, images: Tensor) -> Tensor:

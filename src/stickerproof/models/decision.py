@@ -8,9 +8,7 @@ import torch
 from torch import Tensor
 
 from stickerproof.errors import StickerproofError
-
-NEVER = -1e4  # the log-probability, or the trust, of a class that cannot be the answer
-FULL_TRACK = 4  # frames that a track needs for its whole `track_bonus`
+from stickerproof.models.predictions import FULL_TRACK, Predictions, pooled
 
 
 @dataclass(frozen=True)
@@ -102,16 +100,21 @@ class Decision:
         def total(values: Tensor) -> Tensor:
             return values.new_zeros(len(frames), *values.shape[1:]).index_add(0, rows, values)
 
-        shares = 1 / frames[rows, None]
-        scores = total(shares * self.scores.clamp(min=NEVER)).log_softmax(1)
-        bonus = self.track_bonus * ((frames[:, None] - 1) / (FULL_TRACK - 1)).clamp(max=1)
-        prove = self.prove
+        def mean(values: Tensor) -> Tensor:
+            return total(values / frames[rows].view(-1, *[1] * (values.ndim - 1)))
+
+        means, prove = pooled(self.tensors(), mean, frames[:, None], self.track_bonus), self.prove
+        scores = means["scores"].log_softmax(1)
         return Decision(
             scores,
-            None if self.trust is None else total(shares * self.trust) + bonus,
-            None if self.tamper is None else total(shares[:, 0] * self.tamper),
+            means.get("trust"),
+            means.get("tamper"),
             prove and (lambda: total((prove() & (self.labels == scores.argmax(1)[rows])).long()) == frames),
         )
+
+    def as_predictions(self) -> Predictions:
+        fields, prove = {name: values.numpy(force=True) for name, values in self.tensors().items()}, self.prove
+        return Predictions(fields, self.track_bonus, prove and (lambda: prove().tolist()))
 
 
 @dataclass(frozen=True)

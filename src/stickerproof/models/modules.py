@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from stickerproof.compute import Dice
 from stickerproof.data.images import Size
 from stickerproof.errors import StickerproofError
-from stickerproof.models.decision import NEVER
+from stickerproof.models.predictions import NEVER
 
 ROUNDING = 2e-5  # of the outputs' range; float32 stays well below it, and 8-bit quantisation well above
 

@@ -10,11 +10,9 @@ from stickerproof.errors import errors_about
 from stickerproof.models.decision import Decision
 from stickerproof.models.modules import checked
 from stickerproof.models.network import Network
-from stickerproof.models.onnx_graph import find_scores, skip_softmax, use_default_domain
-from stickerproof.models.onnx_metadata import Metadata
+from stickerproof.models.onnx_graph import find_scores, skip_softmax
+from stickerproof.models.onnx_metadata import WARNINGS, Metadata
 from stickerproof.models.onnx_net import OnnxNet
-
-WARNINGS = ("trust", "tamper")  # the outputs of an export that are fields of its `Decision`
 
 
 class OnnxClassifier(Network):
@@ -37,18 +35,11 @@ class OnnxClassifier(Network):
         return Decision(self.normalize(scores, images), track_bonus=self.net.track_bonus, **fields)  # type: ignore[arg-type]
 
 
-def read_graph(path: Path) -> onnx.ModelProto:
-    with errors_about(path, "cannot read the ONNX file"):
-        model = onnx.load(path, format="protobuf")
-    use_default_domain(model)
-    return model
-
-
 def open_net(model: onnx.ModelProto, metadata: Metadata, scores: str | None, classes: int, path: Path) -> OnnxNet:
     """Choose the outputs to read. `scores` is the user's choice, and `classes` their number, or 0 if it is unknown."""
     present = {value.name for value in model.graph.output}
-    warnings = [name for name in WARNINGS if metadata.is_export and name in present]
+    warnings = [name for name in WARNINGS if metadata.version and name in present]
     with errors_about(path, "is damaged"):
-        output = find_scores(model.graph, scores or ("scores" if metadata.is_export else None), classes, path)
+        output = find_scores(model.graph, scores or ("scores" if metadata.version else None), classes, path)
         skip_softmax(model.graph, output)
     return OnnxNet(model, [output, *warnings], path)

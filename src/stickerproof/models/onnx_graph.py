@@ -3,10 +3,11 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 import onnx
 
-from stickerproof.errors import StickerproofError, UsageError, listing
+from stickerproof.errors import StickerproofError, UsageError, errors_about, listing
 
 FLOATS = {onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.DOUBLE}
 SCORE_NAMES = re.compile(r"logits|scores|probs|probabilities|predictions", re.IGNORECASE)
@@ -14,7 +15,18 @@ _KEEP_THE_ORDER = {"Identity", "Cast", "Softmax", "LogSoftmax", "Sigmoid"}
 _LAYERS = {"Gemm", "MatMul", "Conv"}
 
 
-def use_default_domain(model: onnx.ModelProto) -> None:
+def read_graph(path: Path) -> onnx.ModelProto:
+    with errors_about(path, "cannot read the ONNX file"):
+        model = onnx.load(path, format="protobuf")
+    _use_default_domain(model)
+    return model
+
+
+def entries_of(model: onnx.ModelProto) -> dict[str, str]:
+    return {entry.key: entry.value for entry in model.metadata_props}
+
+
+def _use_default_domain(model: onnx.ModelProto) -> None:
     """Spell the standard operator set as "": `ai.onnx` is as legal, but few tools know it."""
     for part in (model, *model.functions):
         versions = {"" if entry.domain == "ai.onnx" else entry.domain: entry.version for entry in part.opset_import}

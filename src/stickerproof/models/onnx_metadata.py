@@ -3,22 +3,23 @@
 import ast
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import onnx
 
 from stickerproof.data.images import Size
 from stickerproof.errors import StickerproofError, errors_about
 
 VERSION = 2  # version 1 has no output but `scores`, and no entry but its version
+WARNINGS = ("trust", "tamper")  # the outputs of an export that are fields of its `Decision`
 
 
 @dataclass(frozen=True)
 class Metadata:
     """`classes`, `track_bonus` and `margin` come from `export`; `names` and `size` come from Ultralytics."""
 
-    is_export: bool = False
+    version: int = 0  # of the export; 0 for any other file
     classes: list[str] | None = None
     track_bonus: float = 0.0
     margin: float | None = None
@@ -26,15 +27,14 @@ class Metadata:
     size: Size | None = None
 
 
-def write_metadata(model: onnx.ModelProto, metadata: Metadata) -> None:
+def as_entries(metadata: Metadata) -> dict[str, str]:
     margin = "whole" if metadata.margin == math.inf else metadata.margin  # JSON has no infinity
-    header = {"version": VERSION, "track_bonus": float(metadata.track_bonus), "margin": margin}
+    header = {"version": metadata.version, "track_bonus": float(metadata.track_bonus), "margin": margin}
     entries = {"classes": metadata.classes, "stickerproof": header}
-    onnx.helper.set_model_props(model, {key: json.dumps(value, allow_nan=False) for key, value in entries.items()})
+    return {key: json.dumps(value, allow_nan=False) for key, value in entries.items()}
 
 
-def read_metadata(model: onnx.ModelProto, origin: object) -> Metadata:
-    entries = {entry.key: entry.value for entry in model.metadata_props}
+def read_metadata(entries: Mapping[str, str], origin: object) -> Metadata:
     with errors_about(origin, "its 'stickerproof' metadata is damaged"):
         header = json.loads(entries.get("stickerproof", '{"version": 0}'))
         if header["version"] > VERSION:
@@ -51,7 +51,7 @@ def read_metadata(model: onnx.ModelProto, origin: object) -> Metadata:
     with errors_about(origin, "its 'imgsz' metadata is not a height and a width"):
         sides = np.broadcast_to(ast.literal_eval(entries["imgsz"]), 2) if entries.get("imgsz") else None
         size = None if sides is None else (int(sides[0]), int(sides[1]))
-    return Metadata(header["version"] > 0, classes, bonus, margin, names, size)
+    return Metadata(header["version"], classes, bonus, margin, names, size)
 
 
 def _names(text: str) -> list[str] | None:

@@ -13,12 +13,12 @@ import torch
 from stickerproof.files import file_name
 from stickerproof.jobs.fingerprint import fingerprint
 from stickerproof.jobs.runner import Jobs, Outcome
-from stickerproof.progress import track
+from stickerproof.models.predictions import Predictor
 from stickerproof.scanning.kept import as_outcome, from_outcome, stamps
 from stickerproof.scanning.pictures import Pictures
-from stickerproof.scanning.scanner import Scanner
+from stickerproof.scanning.scanner import Scanner, scan_each
 from stickerproof.scanning.signs import Sign
-from stickerproof.scanning.sources import DamagedSource, Source, is_still, with_progress
+from stickerproof.scanning.sources import Source, is_still
 
 STILLS_PER_JOB = 64
 
@@ -33,16 +33,9 @@ class Scanned:
     error: str | None = None
 
 
-def scan_each(scanner: Scanner, sources: Sequence[Source]) -> Iterator[Sign | DamagedSource]:
-    """Yield signs as they are settled. A source that is damaged ends in its error, and the next one follows."""
-    for source in track(sources, "All sources", len(sources)) if len(sources) > 1 else sources:
-        try:
-            yield from scanner.signs(with_progress(source, "Scanning"), source.name)
-        except DamagedSource as error:
-            yield error
-
-
-def scan_as_jobs(scanner: Scanner, sources: Sequence[Source], jobs: Jobs, pictures: Pictures | None) -> list[Scanned]:
+def scan_as_jobs(
+    scanner: Scanner[Predictor], sources: Sequence[Source], jobs: Jobs, pictures: Pictures | None
+) -> list[Scanned]:
     """A job draws its `pictures` among the kept work, and they are copied from there."""
     groups = list(_groups(dict(zip(_stems(sources), sources, strict=True))))
     shelf = pictures and jobs.folder and jobs.folder.absolute() / "pictures"
@@ -71,7 +64,7 @@ def scan_as_jobs(scanner: Scanner, sources: Sequence[Source], jobs: Jobs, pictur
     return results
 
 
-def _job(scanner: Scanner, group: Mapping[str, Source], pictures: Pictures | None, key: str) -> Outcome:
+def _job(scanner: Scanner[Predictor], group: Mapping[str, Source], pictures: Pictures | None, key: str) -> Outcome:
     """`key` is not used: it ties the job's fingerprint to the state of its files."""
     scanned = []
     for stem, source in group.items():

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from torch import Tensor
 
 from stickerproof.data.class_names import plain
 from stickerproof.data.images import Size
@@ -34,7 +33,7 @@ class Detector:
     file: Path | None = None
     letterbox: Callable[[Size], Letterbox] = as_it_is
 
-    def detect(self, frames: Iterable[Pixels] | Tensor, threshold: float = CONFIDENCE) -> list[Detections]:
+    def detect(self, frames: Iterable[object], threshold: float = CONFIDENCE) -> list[Detections]:
         """One box for each sign in each of the frames, which may be a batch of images; the most confident first."""
         results = []
         for frame in map(as_pixels, frames):

@@ -11,15 +11,12 @@ from stickerproof.report.pages import page
 from stickerproof.scanning.batch import Scanned
 from stickerproof.scanning.drawing import COLOURS
 from stickerproof.scanning.pictures import Pictures
-from stickerproof.scanning.signs import Sign
+from stickerproof.scanning.signs import UNVOUCHED, Sign
 
 VERSION = 1
 COLUMNS = "source track label confidence trusted tamper detected_as detector_confidence start end best_frame".split()
 OUTPUTS = ("signs.json", "signs.csv", "report.html", "annotated", "best")
 MOST_ON_PAGE = 300
-UNVOUCHED = (
-    "Nothing vouches for these labels: the model has no trust, so it names any box, even one that is not a sign."
-)
 
 
 def write_findings(scanned: Sequence[Scanned], pictures: Pictures, about: dict[str, str | None]) -> None:

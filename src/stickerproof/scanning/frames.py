@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from PIL import Image
-from torch import Tensor
 
-from stickerproof.data.tensors import to_pixels
 from stickerproof.errors import StickerproofError
 from stickerproof.scanning.detections import Pixels
 
@@ -27,21 +26,26 @@ class Frame:
         return self.read()
 
 
-def as_pixels(frame: object) -> Pixels:
+def is_array(thing: object) -> bool:
+    """Of NumPy or of PyTorch, which is not imported just to ask."""
+    return isinstance(thing, np.ndarray) or hasattr(thing, "movedim")
+
+
+def as_pixels(frame: Any) -> Pixels:
     """Take RGB or grey bytes with the channels last, a Pillow image, or a float (3, height, width) image."""
     if isinstance(frame, Image.Image):
         return np.array(frame.convert("RGB"))
-    if isinstance(frame, Tensor) and frame.ndim == 3 and len(frame) == 3:
+    if is_array(frame) and not isinstance(frame, np.ndarray) and frame.ndim == 3 and len(frame) == 3:
         if not frame.is_floating_point():
             frame = frame.movedim(0, 2).cpu().numpy()
         elif frame.max() < 1.01:
-            frame = to_pixels(frame)
+            frame = (frame.float() * 255).round().clamp(0, 255).byte().movedim(0, 2).numpy(force=True)
     if isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.size:
         if frame.ndim == 2:
             return np.dstack([frame] * 3)
         if frame.shape[2:] == (3,):
             return np.ascontiguousarray(frame)
-    kind = f"{frame.dtype} {tuple(frame.shape)}" if isinstance(frame, np.ndarray | Tensor) else type(frame).__name__
+    kind = f"{frame.dtype} {tuple(frame.shape)}" if is_array(frame) else type(frame).__name__
     raise StickerproofError(
         "a frame must be RGB bytes (height, width, 3), a Pillow image, "
         f"or a tensor (3, height, width) in [0, 1], not {kind}"

@@ -3,27 +3,29 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
 import numpy as np
-import torch
 from PIL import Image
 
 from stickerproof.data.crops import cut
-from stickerproof.data.tensors import from_pixels
-from stickerproof.models.classifier import Classifier
+from stickerproof.models.predictions import Predictor
+from stickerproof.progress import track
 from stickerproof.scanning.detections import Detections, cut_edges
 from stickerproof.scanning.detectors import CONFIDENCE, Detector
 from stickerproof.scanning.frames import Frame
 from stickerproof.scanning.signs import Sighting, Sign
-from stickerproof.scanning.sources import DamagedSource
+from stickerproof.scanning.sources import DamagedSource, Source, with_progress
 from stickerproof.scanning.tracking import Track, Tracker
 from stickerproof.scanning.views import View, Views
 
 RATE = 8.0
 FAINT = 0.4  # of the threshold. Such boxes keep a track going, but do not make it a sign
 FLICKER = 0.5  # a box that a video shows only once, and cut or with less confidence than this, is noise
+
+Model = TypeVar("Model", bound=Predictor, covariant=True)
 
 
 @dataclass
@@ -39,10 +41,10 @@ class _Evidence:
 
 
 @dataclass(frozen=True)
-class Scanner:
+class Scanner(Generic[Model]):
     """The detector sees about `rate` frames a second, and must have `threshold` confidence in a sign once."""
 
-    model: Classifier
+    model: Model
     detector: Detector
     margin: float = 0.0  # the share of a box that is added on each side
     threshold: float = CONFIDENCE
@@ -51,7 +53,7 @@ class Scanner:
     @property
     def has_trust(self) -> bool:
         """Whether the model ever says not to believe it."""
-        return self.model.decide_all(self.model.anchor.new_full((1, 3, *self.model.size), 0.5)).trust is not None
+        return "trust" in self.model.read(np.full((1, *self.model.size, 3), 128, np.uint8)).fields
 
     def signs(self, frames: Iterable[Frame], source: str) -> Iterator[Sign]:
         """Yield each sign once it is out of sight. If the frames end in an error, it follows the signs before it."""
@@ -67,7 +69,7 @@ class Scanner:
                 looks += 1
                 (found,) = self.detector.detect([frame.pixels], FAINT * self.threshold)
                 owners, ended = tracker.update(found, frame.pixels, frame.time)
-                self._note([following.setdefault(track, _Evidence(frame.time)) for track in owners], found, frame)
+                self._note([following.setdefault(one, _Evidence(frame.time)) for one in owners], found, frame)
                 yield from (evidence for evidence in map(following.pop, ended) if self._is_sign(evidence, looks))
         except DamagedSource as error:
             damage = error
@@ -100,18 +102,13 @@ class Scanner:
         is_flicker = is_poor and len(evidence.boxes) == 1 and looks > 2
         return evidence.confidence >= self.threshold and not is_flicker
 
-    @torch.no_grad()
     def _decide(self, evidence: _Evidence, source: str, number: int) -> Sign:
         views = evidence.views.kept
-        images = from_pixels(np.stack([view.crop for view in views]))
-        decision = self.model.decide(images, tracks=torch.zeros(len(views), dtype=torch.long))
+        frames = self.model.read(np.stack([view.crop for view in views]))
         return Sign(
             source=source,
             track=number,
-            label=self.model.classes[int(decision.labels)],
-            confidence=round(decision.scores.softmax(1).max().item(), 4),
-            trusted=None if decision.trusted is None else bool(decision.trusted),
-            tamper=None if decision.tamper is None else round(decision.tamper.item(), 4),
+            **next(frames.by_track([number] * len(views)).rows(self.model.classes)),
             detected_as=self.detector.name(evidence.classes.most_common(1)[0][0]),
             detector_confidence=round(evidence.confidence, 4),
             start=round(evidence.start, 3),
@@ -120,6 +117,15 @@ class Scanner:
             judged=[view.frame for view in views],
             boxes=evidence.boxes,
         )
+
+
+def scan_each(scanner: Scanner[Predictor], sources: Sequence[Source]) -> Iterator[Sign | DamagedSource]:
+    """Yield signs as they are settled. A source that is damaged ends in its error, and the next one follows."""
+    for source in track(sources, "All sources", len(sources)) if len(sources) > 1 else sources:
+        try:
+            yield from scanner.signs(with_progress(source, "Scanning"), source.name)
+        except DamagedSource as error:
+            yield error
 
 
 def _paced(frames: Iterable[Frame], rate: float) -> Iterator[Frame]:

@@ -5,6 +5,10 @@ from typing import Any, TypeAlias
 
 Sighting: TypeAlias = tuple[int, int, int, int, int]  # frame, x1, y1, x2, y2
 
+UNVOUCHED = (
+    "Nothing vouches for these labels: the model has no trust, so it names any box, even one that is not a sign."
+)
+
 
 @dataclass(frozen=True)
 class Sign:

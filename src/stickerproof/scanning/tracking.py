@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from stickerproof.scanning.detections import Detections, Floats, Pixels, cut_edges
 
@@ -118,6 +117,10 @@ class Tracker:
 
 def _match(costs: Floats) -> tuple[float, dict[int, int]]:
     """The cheapest pairing of rows with columns, and its cost. Leaving a pair apart costs `GATE`."""
+    if not costs.size:
+        return 0, {}
+    from scipy.optimize import linear_sum_assignment  # slow to import, and stills never need it
+
     rows, columns = linear_sum_assignment(np.minimum(costs, GATE))
     pairs = {int(row): int(column) for row, column in zip(rows, columns, strict=True) if costs[row, column] < GATE}
     return sum(costs[pair] - GATE for pair in pairs.items()), pairs

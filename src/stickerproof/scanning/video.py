@@ -11,10 +11,10 @@ from typing import Any
 import av
 import cv2
 import numpy as np
-import torch
 from av.container import InputContainer
 from av.video.reformatter import ColorRange
 
+from stickerproof.cores import thread_count
 from stickerproof.errors import StickerproofError, errors_about
 from stickerproof.files import replacing
 from stickerproof.scanning.detections import Pixels
@@ -84,7 +84,7 @@ def read_video(path: Path) -> Iterator[Frame]:
 def _decoded(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
     # Most decoders paint over damage without a word. H.264's marks the frame, and would explode at harmless notes.
     stream.codec_context.options = {} if stream.codec_context.name == "h264" else {"err_detect": "explode"}
-    stream.thread_type, stream.codec_context.thread_count = "AUTO", torch.get_num_threads()
+    stream.thread_type, stream.codec_context.thread_count = "AUTO", thread_count()
     has_begun, end, slack = False, 0.0, SHORTFALL
     for packet in container.demux():
         if packet.pts is not None and packet.time_base:
@@ -129,7 +129,7 @@ def write_video(path: Path, frames: Iterable[Frame], quality: int = 23) -> None:
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
         codec = stream.codec_context
-        codec.time_base, codec.thread_count = CLOCK, torch.get_num_threads()
+        codec.time_base, codec.thread_count = CLOCK, thread_count()
         codec.colorspace, codec.color_range = 6, ColorRange.MPEG  # BT.601, which OpenCV converts to
         tick = -1
         for frame in itertools.chain(start, frames):

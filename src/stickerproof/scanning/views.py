@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from stickerproof.data.crops import WHOLE
-from stickerproof.models.classifier import Classifier
-from stickerproof.models.decision import FULL_TRACK
+from stickerproof.models.predictions import FULL_TRACK, Predictor
 from stickerproof.scanning.detections import Pixels
 
 MOST_VIEWS = 2 * FULL_TRACK  # enough that one badly placed box does not sway the answer
@@ -54,6 +53,6 @@ class Views:
             del self.kept[losses.index(min(losses))]
 
 
-def margin_for(model: Classifier) -> float:
+def margin_for(model: Predictor) -> float:
     """How much to leave around a detector's box, so that crops are framed as the model's training photos were."""
     return LOOSE_MARGIN if model.margin == WHOLE else model.margin or 0.0

@@ -6,14 +6,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 import onnx
-import torch
 
 from stickerproof.data.class_names import names_of_outputs
 from stickerproof.data.images import Size
-from stickerproof.errors import StickerproofError, UsageError, errors_about
-from stickerproof.models.onnx_classifier import read_graph
+from stickerproof.errors import StickerproofError, UsageError
+from stickerproof.models.onnx_graph import entries_of, read_graph
 from stickerproof.models.onnx_metadata import read_metadata
-from stickerproof.models.onnx_net import OnnxNet
+from stickerproof.models.onnx_session import OnnxSession
 from stickerproof.scanning.coco import COCO_CLASSES
 from stickerproof.scanning.detections import Detections, Pixels
 from stickerproof.scanning.heads import LAYOUT_CHOICES, DenseHead, Outputs, find_head
@@ -34,23 +33,25 @@ class Yolo:
         if path.suffix.lower() != ".onnx":
             raise UsageError(f"{path}: a detector must be an .onnx file, as from `yolo export format=onnx`")
         graph = read_graph(path)
-        entries, metadata = {entry.key: entry.value for entry in graph.metadata_props}, read_metadata(graph, path)
+        metadata = read_metadata(entries := entries_of(graph), path)
         if entries.get("task") in ("obb", "classify") or "DETR" in entries.get("description", "").upper():
             raise StickerproofError(f"{path}: is not a YOLO detector of upright boxes; from Python, pass a function")
-        self.path, self.net = path, OnnxNet(graph, [output.name for output in graph.graph.output], path)
+        self.path, self.net = path, OnnxSession(graph.SerializeToString(), path)
         self.names: list[str] = _names_beside(path) or metadata.names or []
         self.size = self._input_size(size, metadata.size)
 
         outputs = self._run(blank(self.size), "rgb-1")
         try:
-            self.head = find_head(outputs, self.size, len(self.names), layout or self._decoded_yolox(outputs))
+            self.head = find_head(
+                outputs, self.size, len(self.names), layout or self._decoded_yolox(graph.graph, outputs)
+            )
         except UsageError:
             raise
         except ValueError as error:
             raise self._unclear(outputs, error) from None
         self.assumes_coco = not self.names and self.head.class_count == len(COCO_CLASSES)
         self.names = COCO_CLASSES if self.assumes_coco else self.names
-        self.pixels = pixels or self._own_pixels(from_ultralytics={"names", "stride"} <= entries.keys())
+        self.pixels = pixels or self._own_pixels(graph.graph, from_ultralytics={"names", "stride"} <= entries.keys())
 
     def __str__(self) -> str:
         classes = (
@@ -76,10 +77,8 @@ class Yolo:
             canvas = cv2.cvtColor(canvas, cv2.COLOR_RGB2GRAY).astype(np.uint8)[..., None]
         planes = np.stack(cv2.split(canvas)[:: -1 if order == "bgr" else 1]) * np.float32(int(white) / 255)
         copies = self.net.batch or 1
-        batch = self.net.adapt(torch.from_numpy(planes).expand(copies, -1, -1, -1)).contiguous().numpy()
-        with errors_about(self.path, "ONNX Runtime cannot run it"):
-            values = self.net.session.run(None, {self.net.input_name: batch})
-            values = [value[: len(value) // copies] if copies > 1 else value for value in values]
+        values = self.net.run((np.moveaxis(planes, 0, 2) if self.net.channels_last else planes)[None], self.net.outputs)
+        values = [value[: len(value) // copies] if copies > 1 else value for value in values]
         return dict(zip(self.net.outputs, values, strict=True))
 
     def _input_size(self, given: Size | None, trained_at: Size | None) -> Size:
@@ -91,9 +90,9 @@ class Yolo:
             raise UsageError(f"{self.path}: the detector's size must be from 1 to 8192 pixels")
         return size
 
-    def _decoded_yolox(self, outputs: Outputs) -> str | None:
+    def _decoded_yolox(self, graph: onnx.GraphProto, outputs: Outputs) -> str | None:
         """Of these detectors only YOLOX starts by slicing the image and takes the exponent of a box's sides."""
-        graph, first = self.net.graph.graph, next(iter(outputs.values()))
+        first = next(iter(outputs.values()))
         slices = any(node.op_type == "Slice" and self.net.input_name in node.input for node in graph.node)
         kinds = {node.op_type for node in graph.node}
         return (
@@ -102,9 +101,9 @@ class Yolo:
             else None
         )
 
-    def _own_pixels(self, from_ultralytics: bool) -> str:
+    def _own_pixels(self, graph: onnx.GraphProto, from_ultralytics: bool) -> str:
         layout = self.head.layout if isinstance(self.head, DenseHead) else "yolov8" if from_ultralytics else None
-        if layout and self.net.input_type != torch.uint8 and not _rescales(self.net.graph.graph, self.net.input_name):
+        if layout and self.net.input_type != "uint8" and not _rescales(graph, self.net.input_name):
             return OWN_PIXELS[layout]
         raise UsageError(
             f"{self.path}: does not say what pixels it takes; give --detector-pixels rgb-1 (RGB from 0 to 1, as most "

@@ -15,8 +15,8 @@ from stickerproof.errors import StickerproofError, errors_about
 from stickerproof.models.classifier import Classifier
 from stickerproof.models.decision import Decision, lead_of
 from stickerproof.models.modules import evaluating
-from stickerproof.models.onnx_metadata import Metadata, write_metadata
-from stickerproof.models.onnx_net import start_session
+from stickerproof.models.onnx_metadata import VERSION, Metadata, as_entries
+from stickerproof.models.onnx_session import start_session
 from stickerproof.store.splice import splice
 
 OPSET = 18
@@ -35,7 +35,9 @@ def to_onnx(model: Classifier, samples: Tensor) -> bytes:
     wanted = model.decide_all(images).map(Tensor.cpu)
     with errors_about("export", "ONNX cannot express this model"):
         graph = splice(_trace(model, images[:3], list(_outputs(wanted))), model)
-        write_metadata(graph, Metadata(True, model.classes, wanted.track_bonus, model.margin))
+        onnx.helper.set_model_props(
+            graph, as_entries(Metadata(VERSION, model.classes, wanted.track_bonus, model.margin))
+        )
         exported: bytes = graph.SerializeToString()
         _check(exported, wanted, images.cpu())
     return exported

@@ -123,19 +123,20 @@ def _as_classifier(found: nn.Module, changes: _Changes, weights: PathLike | None
 
 
 def _open_onnx(path: Path, changes: _Changes, scores: str | None) -> Classifier:
-    from stickerproof.models.onnx_classifier import OnnxClassifier, open_net, read_graph  # slow to import
+    from stickerproof.models.onnx_classifier import OnnxClassifier, open_net  # slow to import
+    from stickerproof.models.onnx_graph import entries_of, read_graph
     from stickerproof.models.onnx_metadata import read_metadata
 
     refuse_program(path)
     graph = read_graph(path)
-    metadata = read_metadata(graph, path)
+    metadata = read_metadata(entries_of(graph), path)
     classes = changes.classes or metadata.classes or _classes_beside(path) or number_repeats(metadata.names or [])
     net = open_net(graph, metadata, scores, len(classes), path)
-    if net.size and changes.size and net.size != changes.size:
-        raise UsageError(f"{path}: takes {net.size[0]}x{net.size[1]} images, not the size given")
-    if not (size := net.size or changes.size or metadata.size):
+    if net.session.size and changes.size and net.session.size != changes.size:
+        raise UsageError(f"{path}: takes {net.session.size[0]}x{net.session.size[1]} images, not the size given")
+    if not (size := net.session.size or changes.size or metadata.size):
         raise UsageError(f"{path}: takes images of any size; say which it was trained at with --size")
-    conventions = Conventions((0, 255 if net.input_type == torch.uint8 else 1), grey=net.channels == 1)
+    conventions = Conventions((0, 255 if net.session.input_type == "uint8" else 1), grey=net.session.channels == 1)
     classifier = OnnxClassifier(net, classes, size, replace(conventions, **changes.conventions), path)
     classifier.margin = metadata.margin
     return classifier

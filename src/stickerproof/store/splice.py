@@ -74,10 +74,12 @@ def _flat_or_looped(model: onnx.ModelProto, net: OnnxNet, shape: Sequence[int]) 
 
     A loop over the images always does that, but OpenCV cannot load one. So the graph is first tried without.
     """
-    probe = probe_images((shape[0], shape[1]) if net.channels_last else (shape[1], shape[2]))[:, : net.channels]
+    probe = probe_images((shape[0], shape[1]) if net.session.channels_last else (shape[1], shape[2]))[
+        :, : net.session.channels
+    ]
     flat = _flat(model, net, shape)
     # The graph's input range is not known here, and a wrong one can saturate it.
-    probes = [255 * probe] if net.input_type == torch.uint8 else [probe, 255 * probe]
+    probes = [255 * probe] if net.session.input_type == "uint8" else [probe, 255 * probe]
     with suppress(StickerproofError):  # the batch size is built in elsewhere too
         trial = OnnxNet(flat, [value.name for value in flat.graph.output], net.origin)
         if all(_can_stand_in(trial, net, images) for images in probes):
@@ -96,13 +98,13 @@ def _flat(model: onnx.ModelProto, net: OnnxNet, shape: Sequence[int]) -> onnx.Mo
     """Let each Reshape that names the fixed batch size keep the size that it is given."""
     constants = {tensor.name: tensor for tensor in model.graph.initializer}
     constants |= {node.output[0]: node.attribute[0].t for node in model.graph.node if node.op_type == "Constant"}
-    nodes, per_image = [make_node("Identity", ["~images"], [net.input_name])], {net.input_name}
+    nodes, per_image = [make_node("Identity", ["~images"], [net.session.input_name])], {net.session.input_name}
     for node in model.graph.node:
         if per_image.intersection(node.input):
             per_image.update(node.output)
         target = constants.get(node.input[1]) if node.op_type == "Reshape" and node.input[0] in per_image else None
         sides = onnx.numpy_helper.to_array(target).tolist() if target and target.dims else []
-        if net.batch and sides[:1] == [net.batch]:
+        if net.session.batch and sides[:1] == [net.session.batch]:
             free = f"~shape/{node.output[0]}"
             nodes += [_integers(free, [0, *sides[1:]]), make_node("Reshape", [node.input[0], free], node.output)]
         else:
@@ -115,12 +117,12 @@ def _flat(model: onnx.ModelProto, net: OnnxNet, shape: Sequence[int]) -> onnx.Mo
 
 def _looped(model: onnx.ModelProto, net: OnnxNet, shape: Sequence[int]) -> onnx.ModelProto:
     """Scan over the images, filling a fixed batch with copies of each."""
-    batch = net.batch or 1
+    batch = net.session.batch or 1
     body = [
         _integers("~copies", [batch, 1, 1, 1]),
         _integers("~rows", [batch, -1]),
         make_node("Constant", [], ["~first"], value_int=0),
-        make_node("Expand", ["~image", "~copies"], [net.input_name]),
+        make_node("Expand", ["~image", "~copies"], [net.session.input_name]),
         *model.graph.node,
     ]
     for name in net.outputs:

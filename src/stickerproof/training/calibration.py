@@ -10,7 +10,8 @@ from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import to_bytes
 from stickerproof.defenses.restorer import Restored, Restorer
 from stickerproof.models.classifier import Classifier
-from stickerproof.models.decision import FULL_TRACK, Decision, long_tracks
+from stickerproof.models.decision import Decision, long_tracks
+from stickerproof.models.predictions import FULL_TRACK
 from stickerproof.models.verifier import Thresholds, Verifier
 from stickerproof.scene.conditions import CONDITIONS
 

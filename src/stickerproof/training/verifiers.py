@@ -8,7 +8,8 @@ from torch import Tensor
 
 from stickerproof.attacks.goals import Forge, Misread
 from stickerproof.compute import Dice
-from stickerproof.models.decision import NEVER, Decision
+from stickerproof.models.decision import Decision
+from stickerproof.models.predictions import NEVER
 from stickerproof.models.verifier_net import PLACES, Reading, VerifierNet
 from stickerproof.training.adversary import Adversary, Aim
 from stickerproof.training.batches import Batches, relight

@@ -12,6 +12,7 @@ from stickerproof.attacks.goals import Goal
 from stickerproof.attacks.proposals import Proposer
 from stickerproof.attacks.request import Method, Request
 from stickerproof.attacks.search import UNRANKED_POOL, pick
+from stickerproof.models.classifier import Classifier
 from stickerproof.progress import track
 from stickerproof.scanning.audit.glimpses import Glimpses, box_of
 from stickerproof.scanning.audit.mosaic import FAINTEST, Mosaic, Tile
@@ -31,7 +32,7 @@ class Aim:
     """What to bring below 0, and the `methods` whose attacks on the scanner's model alone give starts."""
 
     title: str
-    scanner: Scanner
+    scanner: Scanner[Classifier]
     margins: Callable[[Glimpses, Goal], Tensor]
     methods: Sequence[Method] = ()
 

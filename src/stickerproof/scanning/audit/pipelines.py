@@ -10,6 +10,7 @@ from torch import Tensor
 from stickerproof.attacks.adaptive import ADAPTIVE
 from stickerproof.attacks.goals import Goal
 from stickerproof.attacks.request import Method
+from stickerproof.models.classifier import Classifier
 from stickerproof.scanning.audit.glimpses import LEAD, SURENESS, Glimpses, logit
 from stickerproof.scanning.audit.results import Ending
 from stickerproof.scanning.audit.sites import Site, Target
@@ -23,7 +24,7 @@ class Pipeline:
     """The scanner's model reads the boxes. `methods` attack that model alone, on the crops that it is given."""
 
     title: str
-    scanner: Scanner
+    scanner: Scanner[Classifier]
     methods: ClassVar[Sequence[Method]] = ADAPTIVE
 
     @property

@@ -1,0 +1,77 @@
+# The runs behind the manual's results. `make results` does them in .bench/results, and skips those that are done.
+.DELETE_ON_ERROR:
+export OMP_NUM_THREADS = 1
+
+DATA = $(STICKERPROOF_REAL_DATA)/data
+LISA = $(DATA)/lisa
+LISA_CNN = lisa-cnn --weights $(STICKERPROOF_REAL_DATA)/models/lisa-cnn.safetensors
+AUDIT = stickerproof audit $(LISA_CNN) $(LISA) -o $(@D)
+PAPERS = $(addprefix --defense=,oracle-remapt oracle-reconst reconst-seq-rank3 nol-reconst-par100-sf)
+DEFENSES = $(addprefix --defense=,$(filter %.safetensors,$^))
+
+all: trust frames designs
+
+# Trust
+
+trust: $(addsuffix /results.json,lisa others longer-training longer-attack gtsrb) marks.md
+
+restorer.safetensors:
+	stickerproof harden $(LISA_CNN) $(LISA) -o $@
+
+restorer-effort3.safetensors:
+	stickerproof harden $(LISA_CNN) $(LISA) -o $@ --effort 3
+
+robust.safetensors doa.safetensors:
+	stickerproof train $(LISA) --$(basename $@) -o $@
+
+# The robust classifier of version 0.2 was trained for its label alone.
+untrusting.safetensors:
+	mkdir -p version-0.2 && git -C $(ROOT) archive 9f4c286 src | tar -x -C version-0.2
+	PYTHONPATH=version-0.2/src python -m stickerproof train $(LISA) --robust -o $@
+
+strangers.csv:
+	python -m benchmarks.strangers $@
+
+lisa/results.json: restorer.safetensors strangers.csv
+	$(AUDIT) --strangers strangers.csv $(PAPERS) $(DEFENSES) --adaptive 1
+
+others/results.json: robust.safetensors doa.safetensors strangers.csv | untrusting.safetensors
+	CLASSIFIER=untrusting.safetensors $(AUDIT) --strangers strangers.csv $(DEFENSES) --adaptive 3 \
+	  --defense benchmarks.confidence:thresholded
+
+longer-training/results.json: restorer-effort3.safetensors strangers.csv
+	$(AUDIT) --strangers strangers.csv $(DEFENSES)
+
+longer-attack/results.json: restorer.safetensors
+	$(AUDIT) $(DEFENSES) --effort 5
+
+gtsrb.csv:
+	python -m benchmarks.marks split $@
+
+gtsrb.safetensors: gtsrb.csv
+	stickerproof train $< -o $@
+
+gtsrb-restorer.safetensors: gtsrb.safetensors
+	stickerproof harden $< gtsrb.csv -o $@
+
+GTSRB = gtsrb.safetensors gtsrb-restorer.safetensors
+
+gtsrb/results.json: $(GTSRB)
+	stickerproof audit $< gtsrb.csv -o $(@D) --defense gtsrb-restorer.safetensors --adaptive-photos 100
+
+marks.md: $(GTSRB)
+	python -m benchmarks.marks $^ > $@
+
+# Whole frames
+
+frames: scan-reading.md scan-audit.md scan-stop-sign.md
+
+scan-reading.md scan-audit.md: $(GTSRB)
+	python -m benchmarks.video $(@:scan-%.md=%) $^ > $@
+
+scan-stop-sign.md: restorer.safetensors
+	python -m benchmarks.video stop-sign $< > $@
+
+# Designs
+
+designs: design-us/results.json design-de/results.json

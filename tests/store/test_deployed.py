@@ -1,0 +1,71 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import stickerproof as sp
+from stickerproof.compute import Dice
+from stickerproof.store.deployed import open_deployed
+
+
+@pytest.fixture(scope="module")
+def exported(restorer, tmp_path_factory):
+    return sp.export("bundled", tmp_path_factory.mktemp("deployed") / "safe.onnx", defense=restorer)
+
+
+def without_pytorch(*arguments):
+    code = "import sys; sys.modules['torch'] = None; from stickerproof.cli import main; main()"
+    run = subprocess.run([sys.executable, "-c", code, *map(str, arguments), "--json"], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return [json.loads(line) for line in run.stdout.splitlines()]
+
+
+@pytest.mark.parametrize("by_track", [False, True])
+def test_an_export_classifies_without_pytorch_as_its_original_does(by_track, exported, restorer, folder):
+    wanted = sp.classify("bundled", folder, defense=restorer, by_track=by_track)
+    lines = without_pytorch("classify", exported, folder, *["--by-track"] * by_track)
+    assert [(line["label"], line["trusted"]) for line in lines] == [(one.label, one.trusted) for one in wanted]
+    for name in ("confidence", "tamper"):
+        assert [line[name] for line in lines] == pytest.approx([getattr(one, name) for one in wanted], abs=2e-3)
+
+
+def test_an_export_scans_without_pytorch(exported, restorer, real, tmp_path):
+    video, detector = real / "data/video/us-stop-approach.mp4", real / "models/detectors/yolox-nano-coco.onnx"
+    (line,) = without_pytorch("scan", exported, video, "--detector", detector, "--rate", 3)
+    (wanted,) = sp.scan("bundled", video, detector=detector, defense=restorer, rate=3)
+    assert (line["label"], line["trusted"]) == ("stop", wanted.trusted)
+    assert line["tamper"] == pytest.approx(wanted.tamper, abs=2e-3)
+
+
+def test_an_export_scans_into_a_folder(exported, photos, tmp_path):
+    signs = sp.scan(exported, photos.images[:1], tmp_path / "out", detector=lambda frame: [[0, 0, 32, 32]])
+    assert [sign.label for sign in signs] == [photos.classes[photos.labels[0]]]
+    assert json.loads((tmp_path / "out/signs.json").read_text())["model"] == str(exported)
+
+
+def test_an_export_that_was_changed_is_left_to_the_full_checks(exported, folder, tmp_path):
+    graph = onnx.load(exported)
+    next(entry for entry in graph.metadata_props if entry.key == "classes").value = '["stop", "yield"]'
+    onnx.save(graph, tmp_path / "changed.onnx")
+    assert open_deployed(exported)
+    with pytest.raises(sp.StickerproofError, match=r"changed\.onnx: has 16 outputs but 2 class names"):
+        sp.classify(tmp_path / "changed.onnx", folder)
+
+
+@given(st.lists(st.integers(0, 4), min_size=1, max_size=12), st.integers(0, 99))
+def test_predictions_pool_tracks_as_a_decision_does(tracks, seed):
+    scores, trust, tamper = Dice(seed).normal(3, len(tracks), 3)
+    frames = sp.Decision(scores.log_softmax(1), trust, tamper[:, 0].sigmoid(), track_bonus=0.7)
+    wanted = frames.by_track(torch.tensor(tracks))
+    rows = list(frames.as_predictions().by_track(tracks).rows(range(3)))
+    assert [(row["label"], row["trusted"]) for row in rows] == list(
+        zip(wanted.labels.tolist(), wanted.trusted.tolist(), strict=True)
+    )
+    assert np.allclose([row["confidence"] for row in rows], wanted.scores.exp().amax(1), atol=1e-4)
+    assert np.allclose([row["tamper"] for row in rows], wanted.tamper, atol=1e-4)
