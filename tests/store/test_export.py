@@ -12,6 +12,7 @@ from torch import nn
 
 import stickerproof as sp
 from stickerproof.compute import Dice
+from stickerproof.data.tensors import resize
 from stickerproof.models.classifier import Classifier, Defended
 from stickerproof.models.decision import Decision
 from stickerproof.models.onnx_session import start_session
@@ -155,3 +156,16 @@ def test_a_newer_or_damaged_export_is_refused(header, cause, tmp_path):
     onnx.save(model, tmp_path / "m.onnx")
     with pytest.raises(sp.StickerproofError, match=f"m.onnx: .*{cause}"):
         sp.load(tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize("kind", ["restorer", "design"])
+def test_opencv_gives_every_output_for_one_image_and_for_several(kind, model, restorer, photos, tmp_path):
+    original = sp.defend(model, restorer) if kind == "restorer" else sp.load(VERSION_2 / "design/model.safetensors")
+    path = sp.export(original, tmp_path / "safe.onnx")
+    images = resize(torch.cat([photos.images[::20], IMAGES]), original.size)
+    for some in (images[:1], images):
+        net, decision = cv2.dnn.readNetFromONNX(str(path)), original.decide(some)
+        net.setInput(some.contiguous().numpy())
+        wanted = {"trusted": decision.trusted, **decision.tensors()}
+        for given, values in zip(net.forward(list(wanted)), wanted.values(), strict=True):
+            torch.testing.assert_close(torch.tensor(given).view_as(values).float(), values.float(), atol=2e-3, rtol=0)

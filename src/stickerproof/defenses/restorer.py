@@ -1,9 +1,10 @@
 """The restorer: a verifier beside the user's unchanged model, and the rule that makes one answer of the two."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from stickerproof.data.class_names import plain
@@ -13,6 +14,7 @@ from stickerproof.errors import StickerproofError, listing
 from stickerproof.models.classifier import Classifier, Defended, Explanation
 from stickerproof.models.decision import Decision
 from stickerproof.models.network import number_repeats
+from stickerproof.models.predictions import NEVER
 from stickerproof.models.verifier import Verifier, tempered
 
 FLOOR = 0.02  # added to the model's probabilities, which bounds how far a fooled model can sway the answer
@@ -37,7 +39,7 @@ class Restored(Defended):
     Each of the two shrinks the images to its own size, so `size` is only the size at which files are best read.
     """
 
-    is_unfitted: Tensor
+    unfitted_mask: Tensor  # of 0 and 1, since OpenCV 4 reads no booleans
 
     def __init__(self, model: Classifier, restorer: Restorer, origin: object = "the restorer") -> None:
         check_fit(model, restorer.classes, restorer.size, origin)
@@ -45,7 +47,7 @@ class Restored(Defended):
         self.verifier, self.deference = Replaced(model, restorer.verifier, origin), restorer.deference
         self.size = max(model.size[0], self.verifier.size[0]), max(model.size[1], self.verifier.size[1])
         self.exportable, self.margin, self.unfitted = model.exportable, self.verifier.margin, self.verifier.unfitted
-        self.register_buffer("is_unfitted", self.verifier.columns == len(restorer.verifier.classes))
+        self.register_buffer("unfitted_mask", (self.verifier.columns == len(restorer.verifier.classes)).float())
 
     def prepare(self, images: Tensor) -> Tensor:
         return self.accept(images)
@@ -62,10 +64,12 @@ class Restored(Defended):
         """One decision from the verifier's, and from the model's `own` scores."""
         assert verified.tamper is not None
         weight = self.deference * (1 - verified.tamper[:, None])
-        fused = tempered(replace(verified, scores=verified.scores + weight * (own.exp() + FLOOR).log()))
+        floored = F.softplus(own - math.log(FLOOR))  # log(probability + FLOOR), but for a constant
+        fused = tempered(replace(verified, scores=verified.scores + weight * floored))
         # The verifier cannot tell a class that it never saw from a forgery, so it leaves that answer alone.
-        stands = self.is_unfitted[own.argmax(1)] & (verified.tamper < PLAINLY_MARKED)
-        return replace(fused, scores=torch.where(stands[:, None], own, fused.scores))
+        unfitted, fitted = ((own + NEVER * mask).amax(1) for mask in (1 - self.unfitted_mask, self.unfitted_mask))
+        stands = ((unfitted > fitted).float() * (verified.tamper < PLAINLY_MARKED).float())[:, None]
+        return replace(fused, scores=stands * own + (1 - stands) * fused.scores)
 
     def weak_spot(self, images: Tensor) -> Tensor:
         """The verifier's own scores."""

@@ -58,7 +58,8 @@ class VerifierNet(nn.Module):
 
     def forward(self, images: Tensor) -> Reading:
         seen, _, spread = standardize(images)
-        seen = torch.cat([seen, (spread.log() + 2).expand_as(seen[:, :1])], 1)
+        # Spread over a channel by adding, since OpenCV 4 cannot expand to the size of a batch.
+        seen = torch.cat([seen, spread.log() + 2 + 0 * seen[:, :1]], 1)
         with precision(images.device):
             features = self.local(channels_last(seen))
             whole = self.whole(features).float() / 4  # small logits keep early steps calm

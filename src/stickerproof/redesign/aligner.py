@@ -66,9 +66,9 @@ def straighten(layers: Tensor, poses: Tensor) -> Tensor:
 def _sample_by_products(layers: Tensor, points: Tensor) -> Tensor:
     """`sample`, for the runtimes that lack ONNX's GridSample."""
     offsets = points.flatten(1, 2).mT[:, :, None] - pixel_grid((SIDE, SIDE), points.device)[0, :, :1]
-    across, down = (1 - offsets.abs() * (SIDE / 2)).relu().split(1, 1)
-    rows = (layers.flatten(1, 2) @ across[:, 0]).unflatten(1, (-1, SIDE))
-    return (rows * down).sum(2).unflatten(2, (SIDE, SIDE))
+    across, down = (1 - offsets.abs() * (SIDE / 2)).relu().unbind(1)
+    rows = (layers.flatten(1, 2) @ across).unflatten(1, (-1, SIDE))
+    return (rows * down[:, None]).sum(2).unflatten(2, (SIDE, SIDE))
 
 
 @constant

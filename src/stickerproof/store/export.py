@@ -17,6 +17,7 @@ from stickerproof.models.decision import Decision, lead_of
 from stickerproof.models.modules import evaluating
 from stickerproof.models.onnx_metadata import VERSION, Metadata, as_entries
 from stickerproof.models.onnx_session import start_session
+from stickerproof.store.portable import make_portable
 from stickerproof.store.splice import splice
 
 OPSET = 18
@@ -71,7 +72,7 @@ def _trace(model: Classifier, example: Tensor, outputs: list[str]) -> onnx.Model
             verbose=False,
         )
     assert program is not None
-    graph: onnx.ModelProto = program.model_proto
+    graph = make_portable(program.model_proto)
     for part in (graph.graph, *graph.graph.node, *graph.graph.value_info, *graph.graph.input, *graph.graph.output):
         del part.metadata_props[:]  # these hold stack traces, with the user's paths
     return graph

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from stickerproof.errors import StickerproofError
 from stickerproof.models.modules import probe_images, works_in_batches
 from stickerproof.models.onnx_net import PLACEHOLDER_DOMAIN, OnnxNet
+from stickerproof.store.portable import integers
 
 FLOAT = onnx.TensorProto.FLOAT
 
@@ -106,7 +107,7 @@ def _flat(model: onnx.ModelProto, net: OnnxNet, shape: Sequence[int]) -> onnx.Mo
         sides = onnx.numpy_helper.to_array(target).tolist() if target and target.dims else []
         if net.session.batch and sides[:1] == [net.session.batch]:
             free = f"~shape/{node.output[0]}"
-            nodes += [_integers(free, [0, *sides[1:]]), make_node("Reshape", [node.input[0], free], node.output)]
+            nodes += [integers(free, [0, *sides[1:]]), make_node("Reshape", [node.input[0], free], node.output)]
         else:
             nodes.append(node)
     for name in net.outputs:
@@ -119,8 +120,8 @@ def _looped(model: onnx.ModelProto, net: OnnxNet, shape: Sequence[int]) -> onnx.
     """Scan over the images, filling a fixed batch with copies of each."""
     batch = net.session.batch or 1
     body = [
-        _integers("~copies", [batch, 1, 1, 1]),
-        _integers("~rows", [batch, -1]),
+        integers("~copies", [batch, 1, 1, 1]),
+        integers("~rows", [batch, -1]),
         make_node("Constant", [], ["~first"], value_int=0),
         make_node("Expand", ["~image", "~copies"], [net.session.input_name]),
         *model.graph.node,
@@ -133,11 +134,6 @@ def _looped(model: onnx.ModelProto, net: OnnxNet, shape: Sequence[int]) -> onnx.
     step = make_graph(body, "one image", [make_tensor_value_info("~image", net.element_type, shape)], rows)
     scan = make_node("Scan", ["~images"], [f"~output/{name}" for name in net.outputs], body=step, num_scan_inputs=1)
     return _with_nodes(model, [scan], net, shape)
-
-
-def _integers(name: str, values: Sequence[int]) -> onnx.NodeProto:
-    tensor = onnx.helper.make_tensor(name, onnx.TensorProto.INT64, [len(values)], values)
-    return make_node("Constant", [], [name], value=tensor)
 
 
 def _with_nodes(
