@@ -127,4 +127,6 @@ def test_certify_gives_trust_and_the_certificate_by_area(design, views, cli, tmp
     assert [line["certified_by_area"] for line in lines] == design.certify_area(some.images, [0.02])[:, 0].tolist()
     assert "Not trusted: 0.167" in run.err
     assert sp.certify(design, tmp_path, area=0.5).certified_by_area.hits == 0
+    in_place = sp.certify("bundled", tmp_path, defense=design, area=0.02).answers
+    assert [answer.certified_by_area for answer in in_place] == [line["certified_by_area"] for line in lines]
     assert cli("certify", "bundled", tmp_path, "--defense", "patchcleanser", "--area", "2%").code == 2

@@ -27,6 +27,12 @@ def test_each_kind_of_training_learns_and_its_file_reopens(kind, folder, tmp_pat
     assert [path.name for path in tmp_path.iterdir()] == ["m.safetensors"]
 
 
+def test_a_robust_classifier_is_the_verifier_that_harden_learns(model, folder):
+    robust, restorer = sp.train(folder, robust=True, effort=0.001), sp.harden(model, folder, effort=0.001)
+    torch.testing.assert_close(robust.state_dict(), restorer.verifier.state_dict(), atol=0, rtol=0)
+    assert robust.thresholds == restorer.verifier.thresholds
+
+
 def test_interrupted_training_resumes_to_the_same_weights(folder, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
 

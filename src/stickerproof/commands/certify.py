@@ -69,8 +69,8 @@ def certify(
             "this model has no certificate. A model from design has one, and --defense patchcleanser "
             "gives one to any classifier"
         )
-    if area is not None and not (0 < area <= 1 and hasattr(defended, "certify_area")):
-        raise UsageError("area must be a share of the face above 0 and up to 1, and needs a model from design as MODEL")
+    if area is not None and not (0 < area <= 1 and defended.certify_area):
+        raise UsageError("area must be a share of the face above 0 and up to 1, and needs a model from design")
     path = Path(data)
     introduce(defended)
     crops = _crops_in(path, defended.classes)
@@ -118,8 +118,8 @@ def _proved(model: Classifier, chunk: Chunk, area: float | None) -> list[Answer]
         for answer, size, holds in zip(chunk.readable, chunk.sizes, chunk.predictions.prove(), strict=True):
             answer.patch_pixels = box_in_file(model.guarantee.box, model.size, size)
             answer.certified = holds and min(answer.patch_pixels) > 0
-    if not (area and chunk.crops):
+    if not (area and chunk.crops and model.certify_area):
         return chunk.answers
     images = torch.from_numpy(read_all(chunk.crops, model.size)[0]) / 255
-    proofs = iter(model.certify_area(images, [area])[:, 0].tolist())  # type: ignore[operator]
+    proofs = iter(model.certify_area(images, [area])[:, 0].tolist())
     return [one if one.error else AreaAnswer(**vars(one), certified_by_area=next(proofs)) for one in chunk.answers]

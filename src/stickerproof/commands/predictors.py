@@ -1,6 +1,6 @@
 """Open the model of a command that only reports answers. An exported file starts without PyTorch."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import stickerproof as sp
 from stickerproof.errors import listing
@@ -24,7 +24,7 @@ def open_bare(model: "ModelLike", defense: "DefenseLike | None") -> "Deployed | 
 def with_defense(
     model: "Deployed | Classifier", defense: "DefenseLike | None", bank: "PathLike | MaskBank | None", seed: int
 ) -> Predictor:
-    return model if isinstance(model, Deployed) else sp.defend(model, defense, bank=bank, seed=seed)
+    return model if defense is None else sp.defend(cast("Classifier", model), defense, bank=bank, seed=seed)
 
 
 def introduce(model: Predictor) -> None:
