@@ -57,6 +57,10 @@ def test_it_invents_no_signs(safe, model):
     assert (defended.scores.amax(1).exp() > 0.9).sum() <= (bare.scores.amax(1).exp() > 0.9).sum()
 
 
+def test_a_blank_patch_is_no_sign(safe):
+    assert not safe.decide(torch.linspace(0, 1, 6).view(6, 1, 1, 1).expand(-1, 3, 48, 48)).trusted.any()
+
+
 @pytest.mark.parametrize("condition", CONDITIONS)
 def test_it_turns_few_right_answers_wrong(condition, safe, model, tracks):
     images, labels = CONDITIONS[condition](tracks.images[1::2], Dice()), tracks.labels[1::2]

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from stickerproof.compute import Dice
 from stickerproof.data.faces import SHAPES
-from stickerproof.data.tensors import quantize, to_bytes
+from stickerproof.data.tensors import to_bytes
 from stickerproof.scene.artwork import Signs
 from stickerproof.scene.camera import Camera, clutter, render
 
@@ -23,7 +23,9 @@ def strangers(count: int, side: int, dice: Dice) -> Tensor:
     """Photos as bytes (count, 3, side, side): three quarters of invented signs, and the rest of scenery."""
     signs = _invented_signs(max(1, 3 * count // 4 // VIEWS_A_SIGN), dice.fork("signs")).to(dice.device)
     photos = render(signs, signs.names, 3 * count // 4, side, Camera(yaw=(-35, 35)), dice).pixels
-    return torch.cat([photos, to_bytes(quantize(clutter(count - len(photos), side, dice).sqrt()))])
+    scenery = clutter(count - len(photos), side, dice).sqrt()
+    blankness = dice.uniform(-1, 1.5, len(scenery), 1, 1, 1).clamp(0, 1)  # of sky, a wall or the road
+    return torch.cat([photos, to_bytes(scenery.lerp(scenery[..., :1, :1], blankness))])
 
 
 def _invented_signs(count: int, dice: Dice) -> Signs:

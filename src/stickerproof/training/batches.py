@@ -19,6 +19,7 @@ RENDERS_PER_SIGN = 300
 RENDER_SHARE = 0.3
 BADLY_BOXED, BOX_ERROR = 0.3, 0.16  # the share of photos whose edges move as a detector's do, and how far at most
 AT_NIGHT = 0.08
+DAZZLED = 0.06
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,14 @@ def reframe(count: int, size: Size, dice: Dice) -> Tensor:
     return grid + smooth_noise(dice, count, 2, 4, size).movedim(1, 3) * (0.025 * strength[..., None, None])
 
 
+def corners(images: Tensor, dice: Dice) -> Tensor:
+    """A small part near a corner of each photo, enlarged: real scenery, or at most a scrap of a sign."""
+    count, size = len(images), (images.shape[2], images.shape[3])
+    zoom = dice.log_uniform(0.04, 0.4, count, 2)
+    shift = (1 - zoom) * dice.uniform(-1, 1, count, 2).sign()
+    return sample(images, turned_grid(size, dice.uniform(-180, 180, count), zoom, shift), outside="reflection")
+
+
 def relight(images: Tensor, dice: Dice) -> Tensor:
     """Change focus, light, colour and noise."""
     count, size = len(images), (images.shape[2], images.shape[3])
@@ -86,6 +95,8 @@ def relight(images: Tensor, dice: Dice) -> Tensor:
     images = luminance(images).lerp(images, saturation)
     light = 0.25 * dice.normal(count, 1, 1, 1) + 0.1 * smooth_noise(dice, count, 1, 3, size)
     light += dice.uniform(-1.6, -0.5, count, 1, 1, 1) * dice.chance(AT_NIGHT, count, 1, 1, 1)
+    light += dice.uniform(0.3, 1.1, count, 1, 1, 1) * dice.chance(DAZZLED, count, 1, 1, 1)
+    images = images.clamp(min=1e-3) ** (0.2 * dice.normal(count, 1, 1, 1)).exp()  # cameras differ in their tone curve
     balance = 0.05 * dice.normal(count, 3, 1, 1) * dice.chance(0.4, count, 1, 1, 1)
     images = images.lerp(images.mean((1, 2, 3), keepdim=True), dice.uniform(-0.3, 0.4, count, 1, 1, 1))
     grain = smooth_noise(dice, count, 1, min(*size, 32), size) * dice.uniform(-0.02, 0.02, count, 1, 1, 1).clamp(min=0)

@@ -11,6 +11,7 @@ from stickerproof.scene.threat import Threat
 
 POOL = 4096
 AT_ONCE = 256
+LONE = 0.4  # the share that are one small sticker, as most on real signs are
 
 
 def decal_pool(side: int, threat: Threat, effort: float, dice: Dice) -> Tensor:
@@ -22,15 +23,19 @@ def decal_pool(side: int, threat: Threat, effort: float, dice: Dice) -> Tensor:
 def random_decals(count: int, side: int, threat: Threat, dice: Dice) -> Tensor:
     """Compact stickers (boxes, ovals, lozenges) at any tilt, plain or mottled, up to a bit past the threat."""
     size, most = (side, side), threat.stickers + 2
-    used = torch.arange(most, device=dice.device)[:, None] <= dice.integers(most, count)
+    is_lone = dice.chance(LONE, count)
+    used = torch.arange(most, device=dice.device)[:, None] <= dice.integers(most, count) * ~is_lone
     shares = dice.uniform(0.3, 1, most, count) * used
-    areas = 4 * threat.area * dice.uniform(0.2, 1.08, count).square() * shares / shares.sum(0)
+    covered = torch.where(
+        is_lone, dice.log_uniform(0.006, 0.04, count), threat.area * dice.uniform(0.2, 1.08, count).square()
+    )
+    areas = 4 * covered * shares / shares.sum(0)
     decals = areas.new_zeros(count, 4, *size)
     for area in areas:
-        stretch = dice.log_uniform(1 / 5, 5, count)
+        stretch = dice.log_uniform(1 / 5, 5, count) ** (1 - 0.5 * is_lone)
         half = torch.stack([area * stretch, area / stretch], 1).sqrt().view(count, 1, 1, 2) / 2
         tilt = dice.uniform(-90, 90, count) * dice.chance(0.6, count)
-        centre = dice.uniform(-0.6, 0.6, count, 2)
+        centre = dice.uniform(-0.7, 0.7, count, 2)
         x, y = (turned_grid(size, tilt, torch.ones_like(centre), centre).abs() - half).unbind(3)
         corner = half.amin(3) * dice.uniform(-1, 2, count, 1, 1).clamp(0, 1)
         rounded = torch.hypot((x + corner).relu(), (y + corner).relu()) + (torch.maximum(x, y) + corner).clamp(max=0)

@@ -12,15 +12,16 @@ from stickerproof.models.decision import Decision
 from stickerproof.models.predictions import NEVER
 from stickerproof.models.verifier_net import PLACES, Reading, VerifierNet
 from stickerproof.training.adversary import Adversary, Aim
-from stickerproof.training.batches import Batches, relight
+from stickerproof.training.batches import Batches, corners, relight
 from stickerproof.training.loop import Task
 
 STEPS = 5000
-AIMS = (Aim(Forge, 44, rounds=2, faithful=0.85, focus=0.7), Aim(Misread, 40, faithful=0.4))
+AIMS = (Aim(Forge, 44, rounds=2, faithful=0.85, focus=0.7), Aim(Misread, 72, faithful=0.4, unsearched=44))
 AIMED = sum(aim.photos for aim in AIMS)
-TOUCHED = AIMED + 18  # the others have random stickers
-SIGNS = TOUCHED + 38  # the others are clean
-STRANGERS, TURNED = 4, 4
+TOUCHED = AIMED + 24  # the others have random stickers
+SIGNS = TOUCHED + 48  # the others are clean
+STRANGERS, TURNED = 8, 4
+STRANGERS_MARGIN = 6  # of trust, since a threshold falls well below 0 when clean signs vary much
 
 
 class Verifying(Task):
@@ -43,7 +44,8 @@ class Verifying(Task):
         victim = self._decide if done > 0.04 else None  # an untrained network has no weak spot to aim at
         signs = self.adversary.visit(batch, victim, TOUCHED, dice)
         self.net.train()
-        foreign = relight(self.strangers[dice.integers(len(self.strangers), STRANGERS)] / 255, dice)
+        invented = self.strangers[dice.integers(len(self.strangers), STRANGERS - STRANGERS // 4)] / 255
+        foreign = relight(torch.cat([invented, corners(batch.images[: STRANGERS // 4], dice)]), dice)
         # A sign on its side has an unfamiliar legend, which must not be taken for a sticker.
         turned = slice(TOUCHED - TURNED // 2, TOUCHED + TURNED // 2)
         turn = partial(torch.rot90, k=1 + 2 * int(dice.integers(2)), dims=(2, 3))
@@ -67,7 +69,9 @@ def _label_loss(reading: Reading, labels: Tensor, patience: float) -> Tensor:
 def _trust_loss(reading: Reading, labels: Tensor, cover: Tensor, patience: float) -> Tensor:
     """Other classes' trust goes down everywhere. The own class's goes up on clean photos, and down under stickers."""
     trust = reading.trust
-    rivals = torch.cat([trust[:SIGNS].scatter(1, labels[:, None], NEVER), trust[SIGNS : SIGNS + STRANGERS]])
+    rivals = torch.cat(
+        [trust[:SIGNS].scatter(1, labels[:, None], NEVER), trust[SIGNS : SIGNS + STRANGERS] + STRANGERS_MARGIN]
+    )
     forged = capped(F.softplus(rivals.logsumexp(1)), 0.1 * patience).mean()
     doubted = capped(F.softplus(-trust[TOUCHED:SIGNS].gather(1, labels[TOUCHED:, None])), 0.15 * patience).mean()
     own_places = reading.places[:SIGNS].take_along_dim(labels.view(-1, 1, 1, 1), 1)
