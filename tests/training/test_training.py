@@ -2,7 +2,6 @@ import pytest
 import torch
 
 import stickerproof as sp
-from stickerproof.attacks.goals import Misread
 from stickerproof.compute import Dice
 from stickerproof.data.datasets import read_dataset
 from stickerproof.data.faces import faces_of
@@ -10,8 +9,7 @@ from stickerproof.jobs.fingerprint import fingerprint
 from stickerproof.models.architectures import SignNet
 from stickerproof.progress import showing
 from stickerproof.training import loop
-from stickerproof.training.adversary import Adversary, Aim
-from stickerproof.training.batches import Batches, corners
+from stickerproof.training.batches import corners
 from stickerproof.training.classifiers import train_plain
 from stickerproof.training.loop import Budget
 from stickerproof.training.optimizer import orthogonalize
@@ -117,13 +115,3 @@ def test_a_strangers_corner_shows_nothing_of_the_middle_of_a_photo():
     images = torch.zeros(64, 3, 48, 48)
     images[..., 18:30, 18:30] = 1
     assert corners(images, Dice()).mean() < 0.01
-
-
-def test_unsearched_photos_borrow_the_stickers_of_their_own_class(model, photos):
-    aim, faces = Aim(Misread, 8, unsearched=6), faces_of(model.classes).masks
-    adversary = Adversary(photos, faces, sp.Threat(), [aim], torch.zeros(1, 4, 32, 32))
-    is_stop = photos.labels == model.classes.index("stop")
-    adversary.layouts[0, is_stop, 0] = torch.tensor([24.0, 24, 40, 40, 1, 1, 1])
-    indices = torch.stack([is_stop.nonzero()[:4, 0], (~is_stop).nonzero()[:4, 0]], 1).flatten()
-    stickered = adversary.visit(Batches(photos, Dice(), False).augment(indices, Dice()), model.judge, 8, Dice())
-    assert (stickered.cover.sum((1, 2, 3)) > 20)[2:].tolist() == [True, False] * 3

@@ -36,10 +36,16 @@ def find_labels(crops: Iterable[Crop], classes: Sequence[str]) -> Matching:
 
 
 def find_names(labels: Iterable[str], classes: Sequence[str]) -> dict[str, int]:
-    """Like `find_classes`, for names of folders, which may be percent-escaped, or led by the output's number."""
+    """Like `find_classes`, for names that may be percent-escaped, led by the output's number, or `named_apart`.
+
+    >>> sorted(find_names(["other (2)", "0 stop"], ["stop", "other", "other"]).items())
+    [('0 stop', 0), ('other (2)', 2)]
+    """
     found = find_classes(labels := set(labels), classes)
     if others := labels - found.keys():
-        for spellings in (classes, [f"{number} {name}" for number, name in enumerate(classes)]):
+        numbered = dict(enumerate(classes))
+        led = [f"{number} {name}" for number, name in numbered.items()]
+        for spellings in (classes, led, list(named_apart(numbered).values())):
             known = find_classes(map(unquote, others), spellings)
             found = {label: known[unquote(label)] for label in others if unquote(label) in known} | found
     return found

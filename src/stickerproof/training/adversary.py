@@ -43,7 +43,6 @@ class Aim:
 
     A share `faithful` of them match the photo's own light and blur, which is when a sticker is hardest to notice.
     With `focus` above 0, photos on which the search has lately come close are drawn more often.
-    The last `unsearched` of them only borrow another photo's stickers, which costs next to nothing.
     """
 
     goal: type[Goal]
@@ -51,7 +50,6 @@ class Aim:
     rounds: int = 1
     faithful: float = 0
     focus: float = 0
-    unsearched: int = 0
 
 
 class Adversary(nn.Module):
@@ -98,23 +96,19 @@ class Adversary(nn.Module):
     def _worst(self, search: Search, number: int, batch: Batch, rows: Tensor, dice: Dice) -> Tensor:
         """Improve the layouts that the aim of this number remembers for some rows of the batch."""
         aim, memory, danger = self.aims[number], self.layouts[number], self.danger[number]
-        borrowed = memory[self._lenders(batch.indices[rows], danger, dice)]
-        rows = rows[: len(rows) - aim.unsearched]
         indices, labels = batch.indices[rows], batch.labels[rows]
         problems = Problems(aim.goal.untargeted(labels), self.faces[labels], rows[:, None])
-        layouts, margins = search.improve(memory[indices], problems, dice, rivals=borrowed[: len(rows)])
+        # What is dangerous on one photo tends to be so on others of its class.
+        some = dice.integers(len(memory), LENDERS)
+        lenders = some[dice.weighted((labels[:, None] == self.labels[some]) * (danger[some] + 0.01).square(), 1)]
+        lenders = lenders.where(self.labels[lenders] == labels[:, None], indices[:, None])
+        layouts, margins = search.improve(memory[indices], problems, dice, rivals=memory[lenders])
         for _ in range(aim.rounds - 1):
             layouts, margins = search.improve(layouts, problems, dice)
         firsts = (indices[:, None] == indices).int().argmax(1)  # two different writes to one slot would race
         memory[indices] = (layouts * ~dice.chance(RESTART_CHANCE, len(labels), 1, 1))[firsts]
         danger[indices] = danger[indices].lerp(torch.sigmoid(1 - margins[firsts] / 1.5), 0.5)
-        return torch.cat([layouts, borrowed[len(rows) :, 0]])
-
-    def _lenders(self, indices: Tensor, danger: Tensor, dice: Dice) -> Tensor:
-        """For each photo another of its class, (photos, 1): what is dangerous on one tends to be so on the others."""
-        some, labels = dice.integers(len(danger), LENDERS), self.labels[indices, None]
-        lenders = some[dice.weighted((labels == self.labels[some]) * (danger[some] + 0.01).square(), 1)]
-        return lenders.where(self.labels[lenders] == labels, indices[:, None])
+        return layouts
 
 
 def _grain(images: Tensor) -> Tensor:

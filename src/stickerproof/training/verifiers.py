@@ -16,12 +16,13 @@ from stickerproof.training.batches import Batches, corners, relight
 from stickerproof.training.loop import Task
 
 STEPS = 5000
-AIMS = (Aim(Forge, 44, rounds=2, faithful=0.85, focus=0.7), Aim(Misread, 72, faithful=0.4, unsearched=44))
+AIMS = (Aim(Forge, 44, rounds=2, faithful=0.85, focus=0.7), Aim(Misread, 40, faithful=0.4))
 AIMED = sum(aim.photos for aim in AIMS)
 TOUCHED = AIMED + 24  # the others have random stickers
 SIGNS = TOUCHED + 48  # the others are clean
 STRANGERS, TURNED = 8, 4
 STRANGERS_MARGIN = 6  # of trust, since a threshold falls well below 0 when clean signs vary much
+UNLABELLED_MARKS = 3  # of a batch's clean photos, so many may carry real stickers that nobody pointed out
 
 
 class Verifying(Task):
@@ -55,7 +56,7 @@ class Verifying(Task):
         return (
             2 * _label_loss(reading, batch.labels, patience)
             + _trust_loss(reading, batch.labels, cover, patience)
-            + _mark_loss(reading, cover)
+            + _mark_loss(reading, cover, patience)
         )
 
 
@@ -80,11 +81,14 @@ def _trust_loss(reading: Reading, labels: Tensor, cover: Tensor, patience: float
     return 2 * forged + 1.6 * doubted + 0.2 * overlooked
 
 
-def _mark_loss(reading: Reading, cover: Tensor) -> Tensor:
-    missed = F.binary_cross_entropy_with_logits(reading.marks, (2.5 * cover).clamp(0, 1))
+def _mark_loss(reading: Reading, cover: Tensor, patience: float) -> Tensor:
+    """The clean photos that look most marked are left out, or real stickers would be learned as clean."""
+    missed = F.binary_cross_entropy_with_logits(reading.marks, (2.5 * cover).clamp(0, 1), reduction="none")
     is_tampered = (cover.mean((1, 2, 3)) > 0.002).float()
     unnoticed = F.binary_cross_entropy_with_logits(reading.tamper, is_tampered, reduction="none")
-    return 2 * missed + 0.3 * capped(unnoticed, 0.3).mean()
+    losses = 2 * missed.mean((1, 2, 3)) + 0.3 * capped(unnoticed, 0.3)
+    suspects = TOUCHED + reading.tamper[TOUCHED:SIGNS].topk(round(UNLABELLED_MARKS * patience)).indices
+    return losses.index_fill(0, suspects, 0).mean()
 
 
 def capped(losses: Tensor, power: float) -> Tensor:
