@@ -5,7 +5,7 @@ VENV := .venv$(if $(filter command,$(origin PYTHON)),-$(notdir $(PYTHON)))
 BIN := $(VENV)/bin
 LOWEST := .venv-lowest
 
-.PHONY: install demo test test-lowest bench weights lock
+.PHONY: install demo test test-lowest bench results weights lock
 
 install: $(VENV)/installed
 
@@ -43,6 +43,12 @@ test-lowest: $(LOWEST)/installed
 
 bench: install .venv-peers/installed
 	STICKERPROOF_REAL_DATA="$(abspath $(STICKERPROOF_REAL_DATA))" $(BIN)/python -m benchmarks $(SECTIONS)
+
+# Hours of work, which resume. With `make -j2 results`, two runs go side by side.
+results: install
+	mkdir -p .bench/results
+	PATH="$(abspath $(BIN)):$$PATH" PYTHONPATH="$(CURDIR)" $(MAKE) -C .bench/results -f "$(CURDIR)/benchmarks/results.mk" \
+	  ROOT="$(CURDIR)" STICKERPROOF_REAL_DATA="$(abspath $(STICKERPROOF_REAL_DATA))"
 
 weights: install
 	$(BIN)/python scripts/build_bundled.py

@@ -13,6 +13,7 @@ SECTIONS = {
     "commands": jobs.others,
     "defences": baselines.defences,
     "deployment": baselines.deployment,
+    "exports": baselines.exports,
     "attacks": baselines.attacks,
     "limits": baselines.limits,
     "memory": memory.audits,

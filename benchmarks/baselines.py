@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.contest import Call, Record, commands, contest
-from benchmarks.inputs import ATTACKED, CLASSES, CLEAN, CROPS, MODELS, PEERS_PYTHON, VIEWS, files_in
+from benchmarks.inputs import ATTACKED, CLASSES, CLEAN, CROPS, DESIGN, MODELS, PEERS_PYTHON, REAL, VIEWS, WORK, files_in
 from benchmarks.tables import Table, duration, figure, megabytes
 
 BLIND, SEMI_BLIND = "nol-reconst-par100-sf", "reconst-seq-rank3"
@@ -104,6 +104,29 @@ def deployment() -> Table:
         pair = commands([ours, ["benchmarks.plain", side, folder]], min(turns, 3))
         pair[0].outcomes = [[line.split("\t")[1] for line in lines] for lines in pair[0].outcomes]
         yield _whole_folder(f"`classify`, {count:,} at {side} px, with start-up", pair)
+
+
+def exports() -> Table:
+    """`--device` makes a command open the file as any other model, with PyTorch."""
+    yield HEADINGS
+    small, frame = MODELS[32], REAL / "data/gtsdb/images/00001.jpg"
+    safe, design = small.exported("safe"), WORK / "design.onnx"
+    exporting = ["stickerproof", "export"]
+    commands(
+        [[*exporting, *small.arguments, "--defense", small.restorer, "-o", safe], [*exporting, DESIGN, "-o", design]], 1
+    )
+    for title, line in (
+        ("`classify`, one crop", ["classify", safe, files_in(CLEAN, 1)[0]]),
+        ("`scan`, one frame", ["scan", safe, frame, "--detector", REAL / "models/detectors/yolov5n-gtsdb.onnx"]),
+    ):
+        pair = commands([["stickerproof", *line], ["stickerproof", *line, "--device", "cpu"]], 7)
+        yield _whole_folder(f"{title}, with start-up, against the same with PyTorch", pair)
+
+    contest([Call("ours.save_views", {})], 1)
+    views = {"side": 32, "folder": VIEWS, "count": 500}
+    exported = Call("plain.onnx_file", {"file": design, **views})
+    pair = contest([exported, Call("ours.decide_singly", {"defense": "design", **views})], 5)
+    yield row("An exported design with its trust, singly, against PyTorch", pair, same(pair))
 
 
 def _whole_folder(title: str, pair: list[Record]) -> list[str]:

@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 import stickerproof as sp
-from stickerproof.cli.output import show_table
+from benchmarks.tables import markdown
 from stickerproof.compute import Dice
 from stickerproof.data.datasets import read_dataset
 from stickerproof.data.photos import Photos
@@ -65,7 +65,7 @@ def main(folder: str, photos: str | None = None) -> None:
     for name, taken in sets.items():
         found = judge_views(model, taken, Jobs())
         rows.append([name, *(in_full(rate(found[kind], taken.tracks)) for kind in ("right", "untrusted", "certified"))])
-    show_table(rows)
+    print(markdown(rows))
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ def each(option: str, values: tuple[object, ...]) -> list[object]:
 def measure(title: str, model: str, *arguments: object) -> list[str]:
     for leftover in WORK.glob("*/.work"):  # or the command would resume
         shutil.rmtree(leftover)
+    shutil.rmtree(WORK / "scratch", ignore_errors=True)  # a command replaces only what it wrote itself
     (record,) = contest([Call("ours.command", {"arguments": arguments})], 1)
     (seconds,), (in_passes,) = record.seconds, record.outcomes
     share = 1 - in_passes / seconds

@@ -51,6 +51,12 @@ def predict(side: int, defense: str | None, folder: str, count: int | None, sing
     return in_slices(as_images(read(files_in(Path(folder), count), side)), answer)
 
 
+def decide_singly(side: int, defense: str, folder: str, count: int) -> Turn:
+    """Unlike `predict`, this works out the trust too."""
+    model, images = defended(side, defense), as_images(read(files_in(Path(folder), count), side))
+    return in_slices(images, lambda batch: [int(model.decide_all(image).labels) for image in batch.split(1)])
+
+
 def _solve_masks(model: sp.Classifier) -> None:
     if isinstance(inpainter := getattr(model, "repair", None), Inpainter):
         count = len(inpainter.is_hole)

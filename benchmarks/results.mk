@@ -9,7 +9,8 @@ AUDIT = stickerproof audit $(LISA_CNN) $(LISA) -o $(@D)
 PAPERS = $(addprefix --defense=,oracle-remapt oracle-reconst reconst-seq-rank3 nol-reconst-par100-sf)
 DEFENSES = $(addprefix --defense=,$(filter %.safetensors,$^))
 
-all: trust frames designs
+tables: trust frames designs
+	python -m benchmarks.results
 
 # Trust
 
@@ -21,8 +22,12 @@ restorer.safetensors:
 restorer-effort3.safetensors:
 	stickerproof harden $(LISA_CNN) $(LISA) -o $@ --effort 3
 
-robust.safetensors doa.safetensors:
-	stickerproof train $(LISA) --$(basename $@) -o $@
+# `train --robust` would learn this very verifier again, as a test checks.
+robust.safetensors: restorer.safetensors
+	python -m benchmarks.verifier_of $< $@
+
+doa.safetensors:
+	stickerproof train $(LISA) --doa -o $@
 
 # The robust classifier of version 0.2 was trained for its label alone.
 untrusting.safetensors:
@@ -74,4 +79,16 @@ scan-stop-sign.md: restorer.safetensors
 
 # Designs
 
-designs: design-us/results.json design-de/results.json
+designs: design-us.md design-de.md
+
+design-us/results.json:
+	stickerproof design -o $(@D)
+
+design-de/results.json:
+	stickerproof design $(DATA)/artwork-de -o $(@D)
+
+design-us.md: design-us/results.json
+	python -m benchmarks.designs $(<D) $(LISA) > $@
+
+design-de.md: design-de/results.json
+	python -m benchmarks.designs $(<D) $(DATA)/gtsrb > $@

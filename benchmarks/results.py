@@ -1,16 +1,34 @@
-"""python -m benchmarks.audit_tables results.json: write an audit's tables into docs/results.md."""
+"""python -m benchmarks.results: write the tables of docs/results.md, from the runs of results.mk in this folder."""
 
 import json
-import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from benchmarks.inputs import ROOT
 from benchmarks.tables import Table, markdown, publish
 from stickerproof.evaluation.rates import Rate
+from stickerproof.redesign.paint_attacks import FILMS
 from stickerproof.report.text import in_full
 
 Row = dict[str, Any]
+
+PAGE = ROOT / "docs/results.md"
+TITLES = {
+    "restorer-effort3.safetensors": "Restorer, `harden --effort 3`",
+    "robust.safetensors": "`train --robust`",
+    "doa.safetensors": "DOA",
+    "benchmarks.confidence:thresholded": "Confidence threshold",
+}
+
+
+def read(run: str) -> Row:
+    return json.loads(Path(run, "results.json").read_text())
+
+
+def done(runs: dict[str, str]) -> dict[str, Row]:
+    """The results of those runs that are finished, by title."""
+    return {title: read(run) for title, run in runs.items() if Path(run, "results.json").exists()}
 
 
 def cell(record: Any, *keys: str) -> str:
@@ -23,23 +41,25 @@ def doubt(row: Row, condition: str, unit: str) -> str:
     return cell(row["has_trust"] and row, "costs", condition, f"untrusted_{unit}")
 
 
+def on_lisa() -> list[Row]:
+    """The bare model, and then every defence."""
+    runs = done({run: run for run in ("lisa", "longer-training", "others")})
+    rows = [row for run in runs.values() for row in run["defenses"]]
+    return [read("lisa")["bare"], *(row | {"title": TITLES.get(row["name"], row["title"])} for row in rows)]
+
+
+def chosen(*titles: str) -> list[Row]:
+    return [row for row in on_lisa() if row["title"] in titles]
+
+
 def silent(rows: list[Row]) -> Table:
     yield [
         "Defence",
-        "Silent errors, each sign",
-        "Clean signs untrusted",
-        "Silent errors, each photo",
-        "Clean photos untrusted",
+        *("Silent errors, each sign", "Clean signs untrusted", "Silent errors, each photo", "Clean photos untrusted"),
     ]
     for row in filter(lambda row: row["adaptive"], rows):
-        yield [
-            row["title"],
-            *(
-                text
-                for unit in ("signs", "photos")
-                for text in (cell(row, f"aimed_{unit}", "silent"), doubt(row, "clean", unit))
-            ),
-        ]
+        cells = ([cell(row, f"aimed_{unit}", "silent"), doubt(row, "clean", unit)] for unit in ("signs", "photos"))
+        yield [row["title"], *(text for pair in cells for text in pair)]
 
 
 def accuracy(rows: list[Row]) -> Table:
@@ -48,33 +68,78 @@ def accuracy(rows: list[Row]) -> Table:
         yield [row["title"], cell(row, "clean"), cell(row, "dr"), cell(row, "adaptive", "accuracy")]
 
 
+def longer_attack() -> Table:
+    yield ["Attack on the restorer", "Silent errors, each sign", "Silent errors, each photo", "Accuracy, each photo"]
+    for title, run in done({"Default": "lisa", "`audit --effort 5`": "longer-attack"}).items():
+        row = run["defenses"][-1]
+        errors = (cell(row, f"aimed_{unit}", "silent") for unit in ("signs", "photos"))
+        yield [title, *errors, cell(row, "adaptive", "accuracy")]
+
+
 def styles(rows: list[Row]) -> Table:
-    row = _restorer(rows)
-    yield ["Stickers", "DR", "Silent errors"]
-    for name in row["unaware_silent"]:
-        yield [name.capitalize(), cell(row["styles"].get(name, row["dr"])), cell(row, "unaware_silent", name)]
+    yield ["Stickers", *(f"{row['title']}: {figure}" for row in rows for figure in ("DR", "silent errors"))]
+    for name in rows[0]["unaware_silent"]:
+        cells = ([cell(row["styles"].get(name, row["dr"])), cell(row, "unaware_silent", name)] for row in rows)
+        yield [name.capitalize(), *(text for pair in cells for text in pair)]
 
 
-def costs(rows: list[Row]) -> Table:
-    row = _restorer(rows)
+def costs(bare: Row, row: Row) -> Table:
     yield ["Condition", "Accuracy, bare", "Accuracy, restored", "Right answers turned wrong", "Signs untrusted"]
     for name, cost in row["costs"].items():
-        rates = cell(rows[0], "costs", name, "accuracy"), cell(cost, "accuracy"), cell(cost, "turned_wrong")
+        rates = cell(bare, "costs", name, "accuracy"), cell(cost, "accuracy"), cell(cost, "turned_wrong")
         yield [name.capitalize(), *rates, doubt(row, name, "signs")]
 
 
 def strangers(rows: list[Row]) -> Table:
     yield ["Defence", "Named with no warning", "Confidence above 0.9"]
-    for row in (rows[0], _restorer(rows)):
+    for row in rows:
         yield [row["title"], cell(row, "strangers", "trusted"), cell(row, "strangers", "confident")]
 
 
-def _restorer(rows: list[Row]) -> Row:
-    return next(row for row in rows if row["title"] == "Restorer")
+def designs(made: dict[str, Row]) -> Table:
+    """`made` holds the results of each set of signs."""
+    columns = [(name, camera) for name in made for camera in ("colour", "monochrome")]
+    figures = [dict(_figures_of(made[name], camera)) for name, camera in columns]
+    yield ["", *map(", ".join, columns)]
+    for title in figures[0]:
+        yield [title, *(column[title] for column in figures)]
+
+
+def _figures_of(design: Row, camera: str) -> Iterator[tuple[str, str]]:
+    views = next(row for row in design["views"] if (row["camera"], row["width"]) == (camera, None))
+    attacks = design["attacks" if camera == "colour" else "monochrome_attacks"]
+    yield "Clean accuracy", cell(views, "clean")
+    yield "Clean views untrusted", cell(views, "untrusted")
+    yield "Certified for one patch of 20%", cell(views, "certified")
+    for row in (row for row in design["by_area"] if row["camera"] == camera):
+        yield f"Certified by area, {row['area']:.0%}", cell(row, "certified")
+    yield "Silent errors, worst stickers", cell(attacks, "worst_silent_without_films")
+    for film in FILMS:
+        yield f"Silent errors, printed film: {film}", cell(attacks, "silent", film)
+    yield "Silent errors, worst of all", cell(attacks, "worst_silent")
+    for name in ("square", "four stickers", "grid of strips"):
+        yield f"Right: {name}", cell(attacks, "each", name)
+    yield "Certified views broken within their box", cell(attacks, "certified_broken")
+
+
+def main() -> None:
+    learned, gtsrb = chosen("Restorer", "`train --robust`"), [read("gtsrb")["bare"], *read("gtsrb")["defenses"]]
+    tables = {
+        "silent": silent(on_lisa()),
+        "accuracy": accuracy(on_lisa()),
+        "longer-attack": longer_attack(),
+        "styles": styles(learned),
+        "costs": costs(*chosen("No defence", "Restorer")),
+        "strangers": strangers([*chosen("No defence"), *learned, *chosen("Confidence threshold")]),
+        "gtsrb-silent": silent(gtsrb),
+        "gtsrb-accuracy": accuracy(gtsrb),
+        "designs": designs(done({"US": "design-us", "German": "design-de"})),
+    }
+    for name, table in tables.items():
+        publish(name, markdown(list(table)), PAGE)
+    for file in Path().glob("*.md"):
+        publish(file.stem, file.read_text().strip(), PAGE)
 
 
 if __name__ == "__main__":
-    audit = json.loads(Path(sys.argv[1]).read_text())
-    for table in (silent, accuracy, styles, costs, strangers):
-        text = markdown(list(table([audit["bare"], *audit["defenses"]])))
-        publish(table.__name__, text, ROOT / "docs/results.md")
+    main()
