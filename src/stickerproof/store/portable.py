@@ -10,7 +10,7 @@ from typing import Any
 import onnx
 import onnxscript.optimizer
 from onnx import TensorProto
-from onnx.helper import make_node, make_tensor
+from onnx.helper import make_attribute, make_node, make_tensor
 from onnx.numpy_helper import to_array
 
 MOST_FOLDED = 2**22  # numbers in a constant that is worked out once, at export
@@ -47,6 +47,8 @@ class _Writer:
 
     def reword(self, node: onnx.NodeProto) -> None:
         kind, shape = node.op_type, self.shapes.get(node.output[0], [])
+        if kind == "Conv" and node.input[1] in self.constants and all(a.name != "kernel_shape" for a in node.attribute):
+            node.attribute.append(make_attribute("kernel_shape", self.constants[node.input[1]].dims[2:]))
         if kind == "And":
             floats = (self._add("Cast", value, to=TensorProto.FLOAT) for value in node.input)
             self.nodes.append(make_node("Cast", [self._add("Mul", *floats)], node.output, to=TensorProto.BOOL))
