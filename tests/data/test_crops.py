@@ -95,7 +95,7 @@ def test_the_face_shrinks_with_the_margin(boxed):
 
 
 def test_a_detectors_table_gets_one_answer_a_sign(boxed, monkeypatch):
-    monkeypatch.setattr(sp.Classifier, "batch_size", 2)
+    monkeypatch.setattr(sp.Classifier, "images_at_once", 2)
     rows = ["0.png,18,18,22,22,7,a", "1.png,17,17,23,23,,a", "2.png,17,17,23,23,7,b", "gone.png,1,1,9,9,7,a"]
     rows += ["3.png,5,5,9,9,2,a", "4.png,18,18,22,22,7,a"]
     boxed.write_text("image,x1,y1,x2,y2,track_id,class,conf\n" + "".join(f"{row},0.9\n" for row in rows))

@@ -120,7 +120,7 @@ def decide_chunks(model: Predictor, inputs: Iterable[Crop | Answer]) -> Iterator
     """Read and decide a chunk at a time. An input that is already an answer, as an error is, keeps its place."""
     remaining, ahead = itertools.tee(inputs)
     reads = read_each((item for item in ahead if isinstance(item, Crop)), model.size)
-    while items := list(itertools.islice(remaining, model.batch_size)):
+    while items := list(itertools.islice(remaining, model.images_at_once)):
         answers, crops, sizes, pixels = [], [], [], []
         for item in items:
             if isinstance(item, Answer):
@@ -133,7 +133,7 @@ def decide_chunks(model: Predictor, inputs: Iterable[Crop | Answer]) -> Iterator
                 crops.append(item)
                 sizes.append(read.size)
                 pixels.append(read.pixels)
-        chunk = Chunk(answers, crops, sizes, model.read(np.stack(pixels)) if pixels else None)
+        chunk = Chunk(answers, crops, sizes, model.predict_pixels(np.stack(pixels)) if pixels else None)
         if chunk.predictions:
             _fill(chunk.readable, chunk.predictions, model.classes)
         yield chunk

@@ -15,7 +15,6 @@ from stickerproof.outputs import output_run
 from stickerproof.progress import tell
 from stickerproof.scanning.detectors import detector_of
 from stickerproof.scanning.frames import is_array
-from stickerproof.scanning.pictures import Pictures
 from stickerproof.scanning.scanner import Scanner, scan_each
 from stickerproof.scanning.signs import UNVOUCHED, Sign
 from stickerproof.scanning.sources import DamagedSource, Feed, Source, find_sources
@@ -72,6 +71,7 @@ def signs_and_errors(
     from stickerproof.jobs.runner import open_jobs  # these import PyTorch
     from stickerproof.scanning.batch import scan_as_jobs
     from stickerproof.scanning.findings import OUTPUTS, name_of, write_findings
+    from stickerproof.scanning.pictures import Pictures
 
     inputs = [*paths, bare.file, settings.detector, settings.defense, settings.bank]
     names = [*OUTPUTS, *["crops"] * settings.crops]

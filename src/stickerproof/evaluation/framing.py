@@ -56,6 +56,6 @@ def _try_margins(model: Predictor, crops: list[Crop], labels: list[int]) -> tupl
             truth += [label] * len(own)
     if not truth:
         return np.empty(0), np.empty(0)
-    scores = model.read(np.stack(pixels)).fields["scores"]
+    scores = model.predict_pixels(np.stack(pixels)).fields["scores"]
     chances, right = np.exp(scores[range(len(truth)), truth]), scores.argmax(1) == truth
     return chances.reshape(-1, len(MARGINS)), right.reshape(-1, len(MARGINS))

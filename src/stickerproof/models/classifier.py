@@ -106,10 +106,10 @@ class Classifier(nn.Module):
         return Decision.join([self.decide(chunk if chunk.is_floating_point() else chunk / 255) for chunk in chunks])
 
     @property
-    def batch_size(self) -> int:
+    def images_at_once(self) -> int:
         return chunk_size(self.size, self.device)
 
-    def read(self, pixels: NDArray[np.uint8]) -> Predictions:
+    def predict_pixels(self, pixels: NDArray[np.uint8]) -> Predictions:
         """`decide_all`, from and to NumPy. Images are bytes (batch, height, width, 3)."""
         return self.decide_all(torch.from_numpy(pixels).movedim(3, 1)).as_predictions()
 

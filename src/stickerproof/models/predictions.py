@@ -83,8 +83,8 @@ class Predictor(Protocol):
     passes: int
 
     @property
-    def batch_size(self) -> int:
+    def images_at_once(self) -> int:
         """How many images are best read at once."""
 
-    def read(self, pixels: NDArray[np.uint8]) -> Predictions:
+    def predict_pixels(self, pixels: NDArray[np.uint8]) -> Predictions:
         """Answer for any number of RGB images of `size`, as bytes (batch, height, width, 3)."""

@@ -39,7 +39,9 @@ def as_pixels(frame: Any) -> Pixels:
         if not frame.is_floating_point():
             frame = frame.movedim(0, 2).cpu().numpy()
         elif frame.max() < 1.01:
-            frame = (frame.float() * 255).round().clamp(0, 255).byte().movedim(0, 2).numpy(force=True)
+            from stickerproof.data.tensors import to_pixels  # which imports PyTorch
+
+            frame = to_pixels(frame)
     if isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.size:
         if frame.ndim == 2:
             return np.dstack([frame] * 3)

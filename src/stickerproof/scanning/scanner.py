@@ -53,7 +53,7 @@ class Scanner(Generic[Model]):
     @property
     def has_trust(self) -> bool:
         """Whether the model ever says not to believe it."""
-        return "trust" in self.model.read(np.full((1, *self.model.size, 3), 128, np.uint8)).fields
+        return "trust" in self.model.predict_pixels(np.full((1, *self.model.size, 3), 128, np.uint8)).fields
 
     def signs(self, frames: Iterable[Frame], source: str) -> Iterator[Sign]:
         """Yield each sign once it is out of sight. If the frames end in an error, it follows the signs before it."""
@@ -104,7 +104,7 @@ class Scanner(Generic[Model]):
 
     def _decide(self, evidence: _Evidence, source: str, number: int) -> Sign:
         views = evidence.views.kept
-        frames = self.model.read(np.stack([view.crop for view in views]))
+        frames = self.model.predict_pixels(np.stack([view.crop for view in views]))
         return Sign(
             source=source,
             track=number,

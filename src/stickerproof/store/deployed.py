@@ -30,12 +30,13 @@ class Deployed:
         self.file: str | None = str(path)
         self.origin, self.track_bonus = shlex.quote(str(path)), metadata.track_bonus
         self.outputs = ["scores", *(name for name in WARNINGS if name in self.session.outputs)]
-        self.batch_size = max(1, CHUNK_PIXELS // (self.size[0] * self.size[1]))
-        if self.read(np.zeros((1, *self.size, 3), np.uint8)).fields["scores"].shape != (1, len(self.classes)):
+        self.images_at_once = max(1, CHUNK_PIXELS // (self.size[0] * self.size[1]))
+        blank = np.zeros((1, *self.size, 3), np.uint8)
+        if self.predict_pixels(blank).fields["scores"].shape != (1, len(self.classes)):
             raise StickerproofError(f"{path}: was changed after its export")
 
-    def read(self, pixels: NDArray[np.uint8]) -> Predictions:
-        chunks = np.split(pixels, range(self.batch_size, len(pixels), self.batch_size))
+    def predict_pixels(self, pixels: NDArray[np.uint8]) -> Predictions:
+        chunks = np.split(pixels, range(self.images_at_once, len(pixels), self.images_at_once))
         return Predictions.join([self._read_chunk(chunk) for chunk in chunks])
 
     def _read_chunk(self, pixels: NDArray[np.uint8]) -> Predictions:
