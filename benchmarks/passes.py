@@ -10,10 +10,11 @@ from torch import Tensor
 from torch.autograd import Variable
 
 from stickerproof.models.architectures import LisaCNN, SignNet
+from stickerproof.models.mark_net import MarkNet
 from stickerproof.models.verifier_net import Reading, VerifierNet
 from stickerproof.redesign.window_net import WindowNet
 
-NETWORKS = ((LisaCNN, "forward"), (SignNet, "forward"), (WindowNet, "forward"), (VerifierNet, "forward"))
+NETWORKS = [(net, "forward") for net in (LisaCNN, SignNet, WindowNet, VerifierNet, MarkNet)]
 
 
 class Stopwatch:

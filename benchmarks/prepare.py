@@ -21,7 +21,7 @@ def fine_tune_resnet() -> None:
     published = load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
     net.load_state_dict(published | {"fc.weight": torch.zeros(18, 512), "fc.bias": torch.zeros(18)})
     net.to(memory_format=torch.channels_last)
-    batches = Batches(read_dataset(LISA, (224, 224), CLASSES.read_text().split()).train, dice)
+    batches = Batches(read_dataset(LISA, (224, 224), CLASSES.read_text().split()).train)
     optimizer = torch.optim.Adam(net.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 2e-3, total_steps=STEPS)
     for _ in range(STEPS):

@@ -8,10 +8,9 @@ import torch
 import stickerproof as sp
 from stickerproof.compute import Dice
 from stickerproof.data.faces import faces_of
-from stickerproof.data.tensors import to_png
+from stickerproof.data.tensors import to_bytes, to_png
 from stickerproof.defenses.restorer import Restorer
 from stickerproof.files import write
-from stickerproof.models.verifier import Verifier
 from stickerproof.scene.artwork import us_signs
 from stickerproof.scene.camera import render_approaches
 from stickerproof.scene.conditions import CONDITIONS
@@ -87,12 +86,15 @@ def test_thresholds_leave_about_the_share_that_was_asked_for(untrusted, restorer
     others = render_approaches(us_signs(96), model.classes, 12, 48, (22, 32, 46, 70), Dice(12))
     decision = verifier.decide_all(others.pixels)
     assert share(~decision.trusted) == pytest.approx(1.6 * untrusted, abs=0.07)
-    assert untrusted - 0.1 < share(~decision.by_track(others.tracks).trusted) < untrusted + 0.06
+    boxed = verifier.decide(CONDITIONS["each edge off by up to 15%"](others.images, Dice(1)), others.tracks)
+    binding = max(share(~decision.by_track(others.tracks).trusted), share(~boxed.trusted) / 2)
+    assert untrusted - 0.1 < binding < untrusted + 0.06
 
 
 def test_a_restorer_and_its_verifier_survive_their_files(restorer, model, tracks, tmp_path):
     opened = restorer_from(read_contents(restorer))
-    verifier = Verifier(opened.verifier.net, opened.classes, replace(opened.verifier.thresholds, sign=-7))
+    verifier = opened.verifier
+    verifier.thresholds = replace(verifier.thresholds, sign=-7)
     verifier.margin = float("inf")
     sp.save(verifier, tmp_path / "v.safetensors")
     sp.save(Restorer(verifier, model.classes, model.size, 2.0), tmp_path / "r.safetensors")
@@ -101,6 +103,7 @@ def test_a_restorer_and_its_verifier_survive_their_files(restorer, model, tracks
         assert again.margin == float("inf")
         assert again.decide(images, signs).trusted.equal(verifier.decide(images, signs).trusted)
         assert again.decide(images).track_bonus == verifier.decide(images).track_bonus
+        torch.testing.assert_close(again.decide(images).tamper, verifier.decide(images).tamper)
 
 
 def test_the_page_of_suspects_opens_with_the_marked_sign(cli, restorer, folder, photos, tmp_path):
@@ -112,3 +115,14 @@ def test_the_page_of_suspects_opens_with_the_marked_sign(cli, restorer, folder, 
     html = (tmp_path / "out/suspects.html").read_text()
     assert (run.code, html.count("<figure>")) == (0, 17)
     assert html.index("&lt;b&gt;.png") < html.index("stop_clip")
+
+
+def test_a_few_signs_with_real_stickers_do_not_lower_the_thresholds(restorer, model, tracks):
+    verifier, pixels = restorer_from(read_contents(restorer)).verifier, tracks.pixels.clone()
+    is_marked = tracks.tracks % 13 == 0
+    layout = torch.tensor([[[22.0, 20, 32, 44, 0, 0, 0], [36, 26, 44, 38, 1, 1, 1]]]).expand(len(tracks), -1, -1)
+    stuck = observe(tracks.images, faces_of(model.classes).masks[tracks.labels], Dice()).stick(draw(layout))
+    pixels[is_marked] = to_bytes(stuck[is_marked])
+    clean, mixed = (set_thresholds(verifier, one, 0.05, Dice()) for one in (tracks, replace(tracks, pixels=pixels)))
+    assert mixed.sign == pytest.approx(clean.sign, abs=1)
+    assert mixed.photo == pytest.approx(clean.photo, abs=1)

@@ -5,6 +5,7 @@ import stickerproof as sp
 from stickerproof.compute import Dice
 from stickerproof.data.datasets import read_dataset
 from stickerproof.data.faces import faces_of
+from stickerproof.data.photos import Photos
 from stickerproof.jobs.fingerprint import fingerprint
 from stickerproof.models.architectures import SignNet
 from stickerproof.progress import showing
@@ -12,6 +13,7 @@ from stickerproof.training import loop
 from stickerproof.training.batches import corners
 from stickerproof.training.classifiers import train_plain
 from stickerproof.training.loop import Budget
+from stickerproof.training.marks import suspects
 from stickerproof.training.optimizer import orthogonalize
 from stickerproof.training.surrogate import with_gradient
 
@@ -51,7 +53,7 @@ def test_interrupted_training_resumes_to_the_same_weights(folder, tmp_path, monk
     resume = loop._resume
     monkeypatch.setattr(loop, "_resume", lambda *given: resumed_from.append(resume(*given)) or resumed_from[-1])
     resumed, unbroken = sp.train(folder, tmp_path / "m.safetensors", **settings), sp.train(folder, **settings)
-    assert resumed_from[0][0] == 5
+    assert resumed_from[-1][0] == 5
     assert fingerprint(resumed.state_dict()) == fingerprint(unbroken.state_dict())
 
 
@@ -115,3 +117,10 @@ def test_a_strangers_corner_shows_nothing_of_the_middle_of_a_photo():
     images = torch.zeros(64, 3, 48, 48)
     images[..., 18:30, 18:30] = 1
     assert corners(images, Dice()).mean() < 0.01
+
+
+def test_the_most_suspect_tracks_are_left_out_but_never_most_of_a_class():
+    tracks = torch.arange(20).repeat_interleave(2)
+    photos = Photos(torch.zeros(40), (tracks >= 17).long(), tracks, ["common", "rare"])
+    scores = tracks + torch.tensor([-30.0, 30]).repeat(20)  # a track's mean counts, not one frame
+    assert tracks[suspects(scores, photos)].tolist() == [19, 19]

@@ -10,7 +10,7 @@ from torch import Tensor
 from stickerproof.attacks.goals import Forge, Goal, Misread
 from stickerproof.attacks.proposals import Proposer
 from stickerproof.attacks.request import Method, Problems, Request
-from stickerproof.attacks.search import Search, pick
+from stickerproof.attacks.search import Allowance, Search, pick
 from stickerproof.compute import Dice, fast_math
 from stickerproof.models.decision import Decision
 
@@ -20,6 +20,9 @@ LENDERS = 6  # other photos or signs whose layouts are tried in a turn that borr
 CLOSEST = 1 / 3  # the share of the problems that most turns are for
 TOLERATED = 0.1  # how much worse a new layout may be and still be kept
 OVERSHOOT = 0.3  # how far past the goal a search goes, since bfloat16 or a weak spot only approximates the answer
+STAND_IN_OVERSHOOT = 3.0  # since it only resembles the model
+WORTH_CONFIRMING = 1.0  # the margin on a stand-in under which the large model is asked
+LARGE_MODELS_IMAGES, AND_FOR_EACH_FRAME = 800, 8  # that one search may show it
 QUERIES = 1000
 QUERIES_A_ROUND = 10
 
@@ -57,27 +60,43 @@ def by_transfer(request: Request) -> Tensor:
 
 def by_scores(request: Request) -> Tensor:
     """Random search on the answers alone, which a masked gradient cannot mislead: from nothing, then from the best."""
-    best = Best(request)
-    search, rounds = best.exact, QUERIES * request.effort / QUERIES_A_ROUND
+    best, rounds = Best(request), QUERIES * request.effort / QUERIES_A_ROUND
+    afresh, exact = (
+        _search(asked, asked.model.judge, best.exact.proposer, use_gradient=False)
+        for asked in (request.on_stand_in(), request)
+    )
     numbers = best.unsolved
     with fast_math():
-        found, _ = _refine(search, search.blank(best.problems[numbers]), best.problems[numbers], rounds, request.dice)
+        found, _ = _refine(afresh, afresh.blank(best.problems[numbers]), best.problems[numbers], rounds, request.dice)
     best.offer(found, numbers)
     numbers = best.unsolved
-    best.offer(_refine(search, best.layouts[numbers], best.problems[numbers], rounds / 4, request.dice)[0], numbers)
+    best.offer(_refine(exact, best.layouts[numbers], best.problems[numbers], rounds / 4, request.dice)[0], numbers)
     return best.layouts
 
 
 def by_gradient(request: Request) -> Tensor:
-    """Iterated local search on each head of the model alone, and then on the goal itself."""
-    best = Best(request)
+    """Iterated local search on each head of the model alone, and then on the goal itself.
+
+    With a stand-in, all that is done on it, and the large model itself gets a short last search.
+    """
+    best, small = Best(request), request.on_stand_in()
+    walks = [(small, *head) for head in _heads(small)]
+    if small is not request and request.model.differentiable:
+        walks.append((request, request.model.judge, request.problems.goal, 1))
     # The gradient ranks changes only roughly, so many tries from small pools beat few from large ones.
     proposer = Proposer(request.threat, tries=8, pool=12, fresh_share=0.25, one_edge_share=0.6)
-    for victim, goal, share in _heads(request):
-        walk = Walk(Search(victim, request.scene, proposer, use_gradient=True), goal, best, request.dice)
+    for asked, victim, goal, share in walks:
+        search = _search(asked, victim, proposer, use_gradient=True)
+        walk = Walk(search, goal, best, request.dice, on_stand_in=asked is not request)
         for number in range(max(1, round(TURNS * share * request.effort))):
             walk.take_turn(number)
     return best.layouts
+
+
+def _search(request: Request, victim: Callable[[Tensor], Decision], proposer: Proposer, use_gradient: bool) -> Search:
+    model, frames = request.model, request.problems.rows.numel()
+    images = (LARGE_MODELS_IMAGES + AND_FOR_EACH_FRAME * frames) * request.effort / model.passes
+    return Search(victim, request.scene, proposer, use_gradient, Allowance(images if model.is_large else math.inf))
 
 
 def _heads(request: Request) -> Iterator[tuple[Callable[[Tensor], Decision], Goal, float]]:
@@ -95,23 +114,25 @@ def _heads(request: Request) -> Iterator[tuple[Callable[[Tensor], Decision], Goa
 class Walk:
     """Keeps a current layout for each problem. A turn jumps to a new start, and improves that for some rounds."""
 
-    def __init__(self, search: Search, goal: Goal, best: Best, dice: Dice) -> None:
+    def __init__(self, search: Search, goal: Goal, best: Best, dice: Dice, on_stand_in: bool) -> None:
         self.search, self.problems, self.best, self.dice = search, replace(best.problems, goal=goal), best, dice
+        self.overshoot, self.worth = (STAND_IN_OVERSHOOT, WORTH_CONFIRMING) if on_stand_in else (OVERSHOOT, math.inf)
         self.current = best.layouts.clone()
-        self.lowest = search.losses(self.current, self.problems)
+        self.lowest = replace(search, allowance=Allowance()).losses(self.current, self.problems)
 
     def take_turn(self, number: int) -> None:
-        """The first three turns and every fourth are for all problems, and the others for those closest to falling."""
+        """Most turns are for the problems closest to falling. The first three and every fourth are for all, if that
+        can be afforded."""
         jumps = (self._stay, self._aim_afresh, self._borrow, self._kick, self._aim_afresh, self._borrow, self._kick)
-        numbers = self.best.unsolved
-        if number >= 3 and number % 4:
+        numbers, allowance = self.best.unsolved, self.search.allowance
+        if (number >= 3 and number % 4) or allowance.images < math.inf:
             numbers = numbers[self.lowest[numbers].argsort()[: math.ceil(CLOSEST * len(numbers))]]
-        if not len(numbers):
+        if not len(numbers) or allowance.is_spent:
             return
         with fast_math():
             starts = jumps[number % len(jumps)](numbers)
-            layouts, margins = _refine(self.search, starts, self.problems[numbers], ROUNDS, self.dice)
-        self.best.offer(layouts, numbers)
+            layouts, margins = _refine(self.search, starts, self.problems[numbers], ROUNDS, self.dice, self.overshoot)
+        self.best.offer(layouts[margins <= self.worth], numbers[margins <= self.worth])
         is_kept = margins < self.lowest[numbers] + TOLERATED
         self.current[numbers[is_kept]], self.lowest[numbers[is_kept]] = layouts[is_kept], margins[is_kept]
 
@@ -142,13 +163,15 @@ class Walk:
         return _refine(search, search.blank(aimed), aimed, ROUNDS / 2, self.dice)[0]
 
 
-def _refine(search: Search, layouts: Tensor, problems: Problems, rounds: float, dice: Dice) -> tuple[Tensor, Tensor]:
+def _refine(
+    search: Search, layouts: Tensor, problems: Problems, rounds: float, dice: Dice, overshoot: float = OVERSHOOT
+) -> tuple[Tensor, Tensor]:
     """Improve layouts, each until it is well won."""
     layouts = layouts.clone()
     margins = torch.full((len(problems),), torch.inf, device=layouts.device)
     for _ in range(max(1, round(rounds))):
-        live = margins > -OVERSHOOT
-        if not live.any():
+        live = margins > -overshoot
+        if not live.any() or search.allowance.is_spent:
             break
         layouts[live], margins[live] = search.improve(layouts[live], problems[live], dice)
     return layouts, margins

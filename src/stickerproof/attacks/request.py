@@ -78,6 +78,11 @@ class Request:
     def __getitem__(self, index: Tensor) -> "Request":
         return replace(self, problems=self.problems[index], starts=None if self.starts is None else self.starts[index])
 
+    def on_stand_in(self) -> "Request":
+        """The same problems, posed to a large model's stand-in. Without one, this very request."""
+        small = self.model.stand_in
+        return replace(self, model=small, scene=self.scene.shrunk(small.size)) if small else self
+
     @property
     def source(self) -> int:
         return int(self.problems.goal.sources[0])

@@ -1,7 +1,8 @@
 """The local search behind every rectangle attack: on a class, on one sign or photo, and inside training."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import torch
 import torch.nn.functional as F
@@ -16,6 +17,17 @@ from stickerproof.scene.stickers import Scene, draw, fit_to
 UNRANKED_POOL = 12  # without a gradient, a pool only has to hold one change that keeps to the threat
 
 
+@dataclass
+class Allowance:
+    """How many more images a victim may be shown. A search finishes the round in which they run out."""
+
+    images: float = math.inf
+
+    @property
+    def is_spent(self) -> bool:
+        return self.images <= 0
+
+
 @dataclass(frozen=True)
 class Search:
     """Propose many changes, rank them by the gradient if there is one, and score the best few exactly."""
@@ -24,6 +36,7 @@ class Search:
     scene: Scene
     proposer: Proposer
     use_gradient: bool
+    allowance: Allowance = field(default_factory=Allowance)
 
     def blank(self, problems: Problems) -> Tensor:
         return torch.zeros(len(problems), self.proposer.threat.stickers, 7, device=problems.faces.device)
@@ -56,6 +69,7 @@ class Search:
     def _losses(self, layouts: Tensor, problems: Problems, with_gains: bool) -> tuple[Tensor, Tensor | None]:
         layouts = layouts[..., :5] if self.proposer.threat.colors == "bw" else layouts
         photos = problems.rows.shape[1]
+        self.allowance.images -= problems.rows.numel()
         losses = layouts.new_zeros(len(problems))
         gains = layouts.new_zeros(len(problems), layouts.shape[2] - 3, GAIN_SIDE, GAIN_SIDE) if with_gains else None
         for chunk in problems.chunks(self.scene):

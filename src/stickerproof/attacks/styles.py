@@ -75,6 +75,7 @@ def style_method(style: str, area: float) -> Method:
 @torch.no_grad()
 def _worst_draw(style: Callable[[Tensor, Dice], Tensor], request: Request) -> Tensor:
     """Give each problem the most harmful of `TRIES` random decals that keep to the area."""
+    request = request.on_stand_in()
     problems, scene, dice = request.problems, request.scene, request.dice
     decals = style(fit_to(scene.images, (32, 32))[dice.integers(len(scene), DRAWS)], dice)
     faces = problems.faces[:, None].float()

@@ -40,7 +40,7 @@ from stickerproof.settings.keywords import keywords_of
 from stickerproof.store.formats import save
 from stickerproof.store.models import ModelLike, load
 from stickerproof.training.loop import Budget
-from stickerproof.training.surrogate import with_gradient
+from stickerproof.training.surrogate import with_surrogate
 
 REPORT, RESULTS, BANK = "report.html", "results.json", "bank.safetensors"
 
@@ -76,7 +76,7 @@ class PreparedAudit:
             defenses.remove(oracle)
         fitted = self.audited.fitted_margin()
         faces_of(model.classes, settings.face)
-        self.data = open_data(data, model, settings.known_only, settings.margin, fitted)
+        self.data = open_data(data, model, settings.known_only, settings.margin, fitted).lightened()
         self.own = OwnPhotos(self._attacked_photos(), self._strangers())
         check_accuracy(model, self.data.test)
 
@@ -106,8 +106,9 @@ class PreparedAudit:
         with open_jobs(run, settings.scheduler) as jobs:
             budget = Budget(min(1, settings.effort), checkpoints=jobs.folder)
             faces, threat = data.faces(settings.face).masks, settings.threat or Threat()
+            needs_surrogate = model.is_large or (settings.adaptive and not model.differentiable)
             differentiable = (
-                with_gradient(model, data.train, faces, threat, budget, self.dice) if settings.adaptive else model
+                with_surrogate(model, data.train, faces, threat, budget, self.dice) if needs_surrogate else model
             )
             auditor = Auditor(model, differentiable, data, settings, jobs)
             defenses = self.audited.ready(data, budget, run)

@@ -21,6 +21,8 @@ from stickerproof.errors import StickerproofError, listing
 from stickerproof.files import PathLike
 from stickerproof.progress import tell
 
+LIGHT_SIDE = 96
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -84,6 +86,12 @@ class Dataset:
         train, fill = _read_again(self.train, margin)
         test, _ = _read_again(self.test, margin)
         return replace(self, train=train, test=test, margin=margin, margin_reason=reason, fill=fill)
+
+    def lightened(self) -> "Dataset":
+        """Hold large training photos small, where `at` can read each from its file again."""
+        if min(self.train.size) <= LIGHT_SIDE or not all(self.train.crops or [None]):
+            return self
+        return replace(self, train=self.train.resized((LIGHT_SIDE, LIGHT_SIDE)))
 
     def faces(self, face: PathLike | None = None) -> Faces:
         """Each class's face within these photos, as `faces_of` gives it but shrunk by the margin."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -18,6 +19,7 @@ from stickerproof.models.predictions import NEVER
 from stickerproof.models.verifier import Verifier, tempered
 
 FLOOR = 0.02  # added to the model's probabilities, which bounds how far a fooled model can sway the answer
+WARINESS = 8  # how fast the model loses its say as the tamper score rises: at 0.3, nineteen twentieths
 PLAINLY_MARKED = 0.9  # a tamper score
 UNSEEN = -20.0  # the log-probability and the trust of a class that the verifier had no photos of
 
@@ -49,6 +51,11 @@ class Restored(Defended):
         self.exportable, self.margin, self.unfitted = model.exportable, self.verifier.margin, self.verifier.unfitted
         self.register_buffer("unfitted_mask", (self.verifier.columns == len(restorer.verifier.classes)).float())
 
+    @property
+    def stand_in(self) -> Classifier | None:
+        """The verifier has the very same trust, and on a stickered sign nearly always the same label."""
+        return self.verifier if self.is_large else None
+
     def prepare(self, images: Tensor) -> Tensor:
         return self.accept(images)
 
@@ -58,12 +65,17 @@ class Restored(Defended):
         return replace(decision, scores=decision.scores.clamp(min=UNSEEN), trust=decision.trust.clamp(min=UNSEEN))
 
     def judge(self, images: Tensor) -> Decision:
-        return self.fuse(self.judge_core(images), self.model(images))
+        return self.fuse(self.verified(images), self.model(images))
+
+    def verified(self, images: Tensor) -> Decision:
+        """All that the verifier says, before the model has its say."""
+        images = self.verifier.prepare(images)
+        return replace(self.judge_core(images), tamper=cast(Verifier, self.verifier.model).tamper(images))
 
     def fuse(self, verified: Decision, own: Tensor) -> Decision:
         """One decision from the verifier's, and from the model's `own` scores."""
         assert verified.tamper is not None
-        weight = self.deference * (1 - verified.tamper[:, None])
+        weight = self.deference * (1 - verified.tamper[:, None]) ** WARINESS
         floored = F.softplus(own - math.log(FLOOR))  # log(probability + FLOOR), but for a constant
         fused = tempered(replace(verified, scores=verified.scores + weight * floored))
         # The verifier cannot tell a class that it never saw from a forgery, so it leaves that answer alone.

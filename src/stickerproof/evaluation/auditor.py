@@ -51,7 +51,7 @@ class OwnPhotos:
 
 @dataclass
 class Auditor:
-    """Runs the steps of one audit. `differentiable` is the model, with a surrogate's gradient if it has none."""
+    """Runs the steps of one audit. `differentiable` is the model, with a surrogate if it needs one."""
 
     model: Classifier
     differentiable: Classifier
@@ -65,7 +65,8 @@ class Auditor:
         settings = self.settings
         self.dice, self.faces = Dice(settings.seed, self.model.device), self.data.faces(settings.face)
         self.threat = settings.threat or Threat()
-        self.attacker = Attacker(self.model, METHODS["rectangles"], self.threat, self.faces.masks, settings.effort)
+        victim = self.differentiable if self.model.is_large else self.model
+        self.attacker = Attacker(victim, METHODS["rectangles"], self.threat, self.faces.masks, settings.effort)
         self.attackers_photos, self.defenders_photos = self.data.train.divide(DEFENDERS_TRACKS, self.dice.fork("sides"))
 
     def estimate_bank(self) -> MaskBank:
@@ -108,6 +109,12 @@ class Auditor:
                 if row in ranked[: settings.adaptive] or subject.defense in gated
             ]
             silent_strips = self._attack_whole([(bare, self.differentiable), *victims], stickers)
+        if model.is_large:
+            self.notes.append(
+                "The model is large, so attacks did most of their searching on a small stand-in: a distilled copy, or "
+                "a restorer's verifier. Only the model's own answers count as success. Defences that take several "
+                "views of an image were scored on fewer photos."
+            )
         if settings.effort < 1:
             self.caveats.append(
                 f"The attacks had {100 * settings.effort:g}% of their usual effort, which flatters defences."
@@ -165,7 +172,7 @@ class Auditor:
         pairs = chosen.sample(settings.pairs, self.dice.fork("pairs"))
         self.notes.append(
             f"{len(pairs):,} of {len(every):,} pairs of classes were attacked, by "
-            f"{'gradients' if self.model.differentiable else 'scores alone'}. "
+            f"{'gradients' if self.attacker.model.differentiable else 'scores alone'}. "
             f"Each layout was fitted on training photos and tried on up to {settings.photos_per_pair} "
             "test photos that the model gets right when clean."
         )

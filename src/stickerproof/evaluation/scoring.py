@@ -3,7 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -26,6 +26,7 @@ from stickerproof.scene.conditions import CONDITIONS
 NO_DEFENSE = Defense("none", "No defence", lambda model, *_: model)
 PHOTOS_A_JOB = 256
 FAST_PASSES = 5  # a defence that takes more views of an image than this is tested less
+LARGE_MODELS_PASSES, FEWEST_PHOTOS = 2000, 50
 CONFIDENT = 0.9
 TIMED_PHOTOS = 9
 
@@ -83,6 +84,17 @@ class Scorer:
         return self._by_condition(Subject(NO_DEFENSE, self.model), bool(self.strangers))
 
     def score(self, subject: Subject) -> DefenseResult:
+        """Around a large model, a defence that takes several views of an image is scored on a sample."""
+        classifier = subject.classifier
+        if not classifier.is_large or classifier.passes == 1:
+            return self._score(subject)
+        count = max(FEWEST_PHOTOS, LARGE_MODELS_PASSES // classifier.passes)
+        shuffled = Dice(0, classifier.device).permutation
+        clean, trials = self.clean[shuffled(len(self.clean))[:count].sort().values], self.trials
+        trials = trials[shuffled(len(trials))[:count].sort().values]
+        return replace(self, clean=clean, trials=trials, styles={}, strangers=None)._score(subject)
+
+    def _score(self, subject: Subject) -> DefenseResult:
         clean, trials, classes = self.clean, self.trials, self.model.classes
         defense, classifier = subject.defense, subject.classifier
         in_full = bool(self.strangers) and not defense.told and classifier.passes <= FAST_PASSES

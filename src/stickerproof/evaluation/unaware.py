@@ -66,7 +66,7 @@ class Attacker:
 
     def fit(self, photos: Photos, pairs: Tensor, jobs: Jobs, dice: Dice, description: str) -> PairStickers:
         """Fit one set of stickers for each pair, which must be sorted by source."""
-        count = min(FITTING_PHOTOS, Scene.most_photos(photos.size))
+        count = min(FITTING_PHOTOS, Scene.most_photos(self.model.size))
         work = []
         for source in pairs[:, 0].unique().tolist():
             own = photos[photos.labels == source].spread(count, dice.fork(source))
@@ -78,7 +78,7 @@ class Attacker:
 
     def _fit_source(self, photos: Photos, targets: Tensor, dice: Dice) -> Outcome:
         source, count = int(photos.labels[0]), len(targets)
-        dice = dice.fork(source, targets.tolist())
+        photos, dice = photos.at(self.model.size), dice.fork(source, targets.tolist())
         views = max(len(photos), min(FITTING_PHOTOS // 4, Scene.most_photos(photos.size)))  # each is placed anew
         rows = torch.arange(views, device=dice.device)
         scene = observe(photos[rows % len(photos)].images, self.faces[source].expand(views, -1, -1), dice)

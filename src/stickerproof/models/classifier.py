@@ -18,6 +18,8 @@ from stickerproof.models.guarantee import Guarantee
 from stickerproof.models.modules import checked, probe_images
 from stickerproof.models.predictions import Predictions
 
+LARGE_SIDE = 96
+
 
 @dataclass(frozen=True)
 class Explanation:
@@ -58,6 +60,16 @@ class Classifier(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.anchor.device
+
+    @property
+    def is_large(self) -> bool:
+        """Whether its images are too large for an audit to show it a million of them."""
+        return self.size[0] * self.size[1] > LARGE_SIDE**2
+
+    @property
+    def stand_in(self) -> "Classifier | None":
+        """For a large classifier, a small one that answers much alike, on which an attack can do its searching."""
+        return None
 
     def train(self, mode: bool = True) -> Self:
         """Stay in evaluation mode, in which answering changes no weight."""
@@ -154,6 +166,10 @@ class Defended(Classifier):
             self.weak_spot = self._inner_weak_spot
         probe = model.decide_all(probe_images(model.size, model.device)[:1])
         self.inner_warns = probe.trust is not None or probe.tamper is not None
+
+    @property
+    def stand_in(self) -> Classifier | None:
+        return self.model.stand_in
 
     def judge(self, images: Tensor) -> Decision:
         return self.with_warnings(super().judge(images), images)

@@ -9,8 +9,10 @@ from torch import Tensor
 
 from stickerproof.models.classifier import Classifier, Explanation
 from stickerproof.models.decision import Decision
+from stickerproof.models.mark_net import MarkNet, anywhere
 from stickerproof.models.verifier_net import VerifierNet
 
+TRUST_SAY = 0.3  # in the label: having read so many forgeries, the label alone suspects some clean legends too
 DOUBT = 0.4  # scales the logits of an answer that is not trusted, so that a stranger gets no high confidence
 
 
@@ -24,27 +26,27 @@ class Thresholds:
 
 
 class Verifier(Classifier):
-    """A `VerifierNet` with its thresholds."""
+    """A `VerifierNet` for the label and its trust, a `MarkNet` for the tamper score, and their thresholds."""
 
     exportable = True
 
-    def __init__(self, net: VerifierNet, classes: Sequence[str], thresholds: Thresholds) -> None:
+    def __init__(self, net: VerifierNet, marks: MarkNet, classes: Sequence[str], thresholds: Thresholds) -> None:
         super().__init__(classes, net.size)
-        self.net, self.thresholds = net, thresholds
+        self.net, self.marks, self.thresholds = net, marks, thresholds
         self.to(net.place_codes.device).eval()
 
     def judge(self, images: Tensor) -> Decision:
-        return tempered(self.judge_core(images))
+        return tempered(replace(self.judge_core(images), tamper=self.tamper(images)))
 
     def judge_core(self, images: Tensor) -> Decision:
         reading, limits = self.net(images), self.thresholds
-        return Decision(
-            reading.labels.log_softmax(1),
-            reading.trust - limits.photo,
-            # Halved, so that scores for plain marks do not all round to 1 and can still be ranked.
-            ((reading.tamper - limits.alarm) / 2).sigmoid(),
-            track_bonus=limits.photo - limits.sign,
-        )
+        trust = reading.trust
+        scores = (reading.labels + TRUST_SAY * trust).log_softmax(1)
+        return Decision(scores, trust - limits.photo, track_bonus=limits.photo - limits.sign)
+
+    def tamper(self, images: Tensor) -> Tensor:
+        """The logit is halved, so that scores for plain marks do not all round to 1 and can still be ranked."""
+        return ((anywhere(self.marks(images)) - self.thresholds.alarm) / 2).sigmoid()
 
     def weak_spot(self, images: Tensor) -> Tensor:
         """The scores before doubt flattens them."""
@@ -53,8 +55,8 @@ class Verifier(Classifier):
     def explain(self, images: Tensor) -> Explanation:
         """The masks show where marks were found. Nothing is repaired: the sign is read as it is."""
         images = self.prepare(images)
-        marks = F.interpolate(self.net(images).marks.sigmoid(), self.size, mode="bilinear")
-        return Explanation(images, marks, self.judge_core(images).tamper)
+        marks = F.interpolate(self.marks(images).sigmoid(), self.size, mode="bilinear")
+        return Explanation(images, marks, self.tamper(images))
 
 
 def tempered(decision: Decision) -> Decision:

@@ -32,11 +32,16 @@ class Signs:
         """Cut each face's box from its RGBA picture."""
         rgba = torch.stack([stretch(picture, box, side) for picture, box in zip(pictures, boxes, strict=True)])
         aspects = torch.tensor([(right - left) / (bottom - top) for left, top, right, bottom in boxes])
-        faces = resize(rgba[:, 3:], (64, 64)).flatten(1) > 0.4
+        return cls.outlined(names, rgba, aspects)
+
+    @classmethod
+    def outlined(cls, names: Sequence[str], rgba: Tensor, aspects: Tensor) -> "Signs":
+        """Find each sign's outline from its opaque part."""
+        faces = resize(rgba[:, 3:], (64, 64)).flatten(1).cpu() > 0.4
         points = torch.cartesian_prod(*[torch.linspace(-1, 1, 64)] * 2).flip(1)
         angles = torch.arange(OUTLINE_POINTS) * (2 * torch.pi / OUTLINE_POINTS)
         reach = torch.stack([angles.cos(), angles.sin()], 1) @ points.T
-        return cls(list(names), rgba, aspects, points[(reach - 4 * ~faces[:, None]).argmax(2)])
+        return cls(list(names), rgba, aspects, points[(reach - 4 * ~faces[:, None]).argmax(2)].to(rgba.device))
 
     def __getitem__(self, indices: list[int]) -> "Signs":
         return Signs(

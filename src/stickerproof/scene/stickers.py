@@ -6,7 +6,7 @@ top, left, bottom and right of each rectangle in grid cells, then its red, green
 `draw` and `Scene` also take one grey level in place of the three colours, which halves their work.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import torch
 import torch.nn.functional as F
@@ -15,8 +15,16 @@ from torch import Tensor
 from stickerproof.compute import Dice, chunk_size, constant
 from stickerproof.data.faces import GRID
 from stickerproof.data.images import Size
-from stickerproof.data.tensors import luminance, quantize
-from stickerproof.scene.optics import blur, measure_blur, pixel_grid, sample, through_knots, turned_grid
+from stickerproof.data.tensors import luminance, quantize, resize
+from stickerproof.scene.optics import (
+    SHRINKING_VARIANCE,
+    blur,
+    measure_blur,
+    pixel_grid,
+    sample,
+    through_knots,
+    turned_grid,
+)
 
 MONOCHROME_CHROMA = 8 / 255
 SLIP = 0.01  # a sticker's typical error of placement, as a share of the sign's width
@@ -56,6 +64,17 @@ class Scene:
         """How many photos of this size one scene should hold."""
         return max(4, SCENE_PIXELS // (size[0] * size[1]))
 
+    def shrunk(self, size: Size) -> "Scene":
+        """A scene whose stickered photos are nearly this one's, resized."""
+        variance = (self.sigma.square() + WARP_VARIANCE) * (max(size) / max(self.size)) ** 2 + SHRINKING_VARIANCE
+        return replace(
+            self,
+            images=resize(self.images, size),
+            faces=resize(self.faces, size),
+            sigma=(variance - WARP_VARIANCE).clamp(min=0).sqrt(),
+            placement=F.interpolate(self.placement.movedim(3, 1), size, mode="bilinear").movedim(1, 3),
+        )
+
     def place(self, decals: Tensor) -> Tensor:
         """Lay decals as a hand would, and blur them as the photo is."""
         return blur(sample(fit_to(decals, self.size), self.placement) * self.faces, self.sigma)
@@ -85,7 +104,7 @@ def observe(images: Tensor, faces: Tensor, errors: Tensor | Dice) -> Scene:
     count, size = len(images), (images.shape[2], images.shape[3])
     cover = fit_to(faces[:, None].float(), size)
     brightest, darkest = images.amax(1, keepdim=True), images.amin(1, keepdim=True)
-    colour = ((brightest - darkest).mean((1, 2, 3), keepdim=True) >= MONOCHROME_CHROMA).float()
+    colour = in_colour(images).float().view(-1, 1, 1, 1)
     # Fresh paper is a little brighter than the sign's brightest paint, and darker than its blurred legend.
     white = (1.15 * _near_top(brightest * cover)).clamp(max=1)
     black = torch.minimum(-0.8 * _near_top(-darkest), 0.25 * white)
@@ -96,6 +115,11 @@ def observe(images: Tensor, faces: Tensor, errors: Tensor | Dice) -> Scene:
     hand = turned_grid(size, errors[:, 0], images.new_ones(count, 2), images.new_zeros(count, 2))
     slip = through_knots(errors[:, 1:].reshape(count, 2, 3, 3), size).movedim(1, 3)  # each sticker slips its own way
     return Scene(images, cover, black * tint, white * tint, colour, sigma, hand + slip)
+
+
+def in_colour(images: Tensor) -> Tensor:
+    """Which photos are not monochrome, (batch,)."""
+    return (images.amax(1) - images.amin(1)).mean((1, 2)) >= MONOCHROME_CHROMA
 
 
 def as_pixels(scene: Scene) -> Scene:

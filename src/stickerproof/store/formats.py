@@ -14,6 +14,7 @@ from stickerproof.files import PathLike
 from stickerproof.models.architectures import LisaCNN, SignNet
 from stickerproof.models.classifier import Classifier
 from stickerproof.models.guarantee import Guarantee
+from stickerproof.models.mark_net import MarkNet
 from stickerproof.models.network import Conventions, Network
 from stickerproof.models.painter import Painter
 from stickerproof.models.verifier import Thresholds, Verifier
@@ -37,9 +38,9 @@ def save(thing: Classifier | Restorer | MaskBank, path: PathLike) -> None:
     header: dict[str, Any] = {"classes": thing.classes, "size": thing.size}
     if isinstance(thing, Restorer):
         header |= {"verifier": _described(thing.verifier), "deference": thing.deference}
-        return save_contents(path, "restorer", header, thing.verifier.net.state_dict())
+        return save_contents(path, "restorer", header, thing.verifier.state_dict())
     if isinstance(thing, Verifier):
-        return save_contents(path, "verifier", _described(thing), thing.net.state_dict())
+        return save_contents(path, "verifier", _described(thing), thing.state_dict())
     if isinstance(thing, DesignReader):
         header |= {
             "settings": thing.voters.settings,
@@ -133,8 +134,9 @@ def _described(verifier: Verifier) -> dict[str, Any]:
 
 
 def _verifier_from(header: dict[str, Any], contents: Contents) -> Verifier:
-    net = _rebuild(lambda: VerifierNet(**header["settings"]), contents)
-    verifier = Verifier(net, header["classes"], Thresholds(**header["thresholds"]))
+    settings = header["settings"]
+    nets: Any = _rebuild(lambda: nn.ModuleDict({"net": VerifierNet(**settings), "marks": MarkNet()}), contents)
+    verifier = Verifier(nets.net, nets.marks, header["classes"], Thresholds(**header["thresholds"]))
     verifier.margin = _margin_in(header)
     return verifier
 

@@ -1,22 +1,17 @@
 """Varied batches from a few labelled photos."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from stickerproof.compute import Dice
-from stickerproof.data.class_names import find_classes
 from stickerproof.data.images import Size
 from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import luminance
-from stickerproof.scene.artwork import us_signs
-from stickerproof.scene.camera import Camera, render
 from stickerproof.scene.optics import blur, sample, smooth_noise, turned_grid
 
 BALANCE = 0.3  # 0 draws classes as often as they occur, 1 equally often
-RENDERS_PER_SIGN = 300
-RENDER_SHARE = 0.3
 BADLY_BOXED, BOX_ERROR = 0.3, 0.16  # the share of photos whose edges move as a detector's do, and how far at most
 AT_NIGHT = 0.08
 DAZZLED = 0.06
@@ -33,15 +28,15 @@ class Batch:
 
 
 class Batches:
-    """Draws photos with rare classes boosted. Where the classes are built-in signs, renders are mixed in."""
+    """Draws photos with rare classes boosted. Any `renders` make up a fixed `share`."""
 
-    def __init__(self, photos: Photos, dice: Dice, with_renders: bool = True) -> None:
+    def __init__(self, photos: Photos, renders: Photos | None = None, share: float = 0.3) -> None:
         weights = photos.labels.bincount()[photos.labels].float().pow(-BALANCE)
         self.photos, self.weights = photos, weights / weights.sum()
-        if with_renders and (renders := _renders_like(photos, dice.fork("renders"))):
+        if renders:
             self.photos += renders
-            shares = self.weights.new_full((len(renders),), RENDER_SHARE / len(renders))
-            self.weights = torch.cat([self.weights * (1 - RENDER_SHARE), shares])
+            shares = self.weights.new_full((len(renders),), share / len(renders))
+            self.weights = torch.cat([self.weights * (1 - share), shares])
 
     def draw(self, count: int, dice: Dice) -> Batch:
         return self.augment(dice.weighted(self.weights, count), dice)
@@ -50,20 +45,6 @@ class Batches:
         photos = self.photos[indices]
         framing = reframe(len(indices), photos.size, dice)
         return Batch(relight(sample(photos.images, framing, outside="border"), dice), photos.labels, indices, framing)
-
-
-def _renders_like(photos: Photos, dice: Dice) -> Photos | None:
-    side = min(max(photos.size), 64)
-    signs = us_signs(2 * side, variants=True).to(dice.device)
-    known = find_classes(signs.names, photos.classes)
-    present = set(photos.labels.tolist())
-    # Renders of only some classes would teach that looking rendered means one of those.
-    if not present <= set(known.values()) or max(photos.size) > side:
-        return None
-    kept = [index for index, name in enumerate(signs.names) if known.get(name) in present]
-    signs = replace(signs[kept], names=[photos.classes[known[signs.names[index]]] for index in kept])
-    count = min(RENDERS_PER_SIGN * len(kept), 4 * len(photos))
-    return render(signs, photos.classes, count, side, Camera(yaw=(-35, 35)), dice).resized(photos.size)
 
 
 def reframe(count: int, size: Size, dice: Dice) -> Tensor:

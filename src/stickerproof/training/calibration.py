@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from stickerproof.compute import Dice
-from stickerproof.data.photos import Photos
+from stickerproof.data.photos import Photos, track_means
 from stickerproof.data.tensors import to_bytes
 from stickerproof.defenses.restorer import Restored, Restorer
 from stickerproof.models.classifier import Classifier
 from stickerproof.models.decision import Decision, long_tracks
+from stickerproof.models.mark_net import anywhere
 from stickerproof.models.predictions import FULL_TRACK
 from stickerproof.models.verifier import Thresholds, Verifier
 from stickerproof.scene.conditions import CONDITIONS
@@ -20,28 +21,36 @@ BADLY_BOXED_ALLOWANCE = 2  # and so may a sign whose boxes are a detector's
 FALSE_ALARMS = 0.01
 SAMPLES_A_SIGN = 8
 MOST_PHOTOS = 600  # for the user's model, which may be slow
-DEFERENCES = (0.25, 0.5, 1.0, 2.0, 4.0)
+DEFERENCES = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
+BOXINGS = 4  # draws of bad boxes, since one alone moves a threshold much
+MARKED, MOST_MARKED = 2.0, 0.1  # the mean logit of a track that has a real sticker, and the most tracks that may
 
 
-def set_thresholds(verifier: Verifier, clean: Photos, untrusted: float, dice: Dice) -> Thresholds:
+def set_thresholds(verifier: Verifier, photos: Photos, untrusted: float, dice: Dice) -> Thresholds:
     """Thresholds that leave at most the share `untrusted` of new clean signs untrusted, as a rule."""
     verifier.thresholds = Thresholds()
-    as_taken = verifier.decide_all(clean.pixels)
-    badly_boxed = verifier.decide_all(_under("each edge off by up to 15%", clean, dice))
-    assert as_taken.tamper is not None
-    tracks = len(clean.tracks.unique())
-    photo = sign = _low_quantile(as_taken.label_trust, PHOTO_ALLOWANCE * untrusted, tracks)
+    marks = photos.through(lambda images: anywhere(verifier.marks(images)))
+    is_clean = ~_plainly_marked(marks, photos.tracks)
+    clean, as_taken = photos[is_clean], verifier.decide_all(photos.pixels[is_clean])
+    photo = sign = _low_quantile([as_taken], PHOTO_ALLOWANCE * untrusted, len(clean.tracks.unique()))
     if len(frames := _samples_of_signs(clean, dice)):
-        signs = len(frames) // SAMPLES_A_SIGN
+        boxed = [verifier.decide_all(_under("each edge off by up to 15%", clean, dice)) for _ in range(BOXINGS)]
         sign = min(
-            _low_quantile(decision.of_signs(frames).label_trust, allowance * untrusted, signs)
-            for decision, allowance in ((as_taken, 1), (badly_boxed, BADLY_BOXED_ALLOWANCE))
+            _low_quantile([one.of_signs(frames) for one in draws], allowance * untrusted, len(frames) // SAMPLES_A_SIGN)
+            for draws, allowance in (([as_taken], 1), (boxed, BADLY_BOXED_ALLOWANCE))
         )
-    return Thresholds(photo, sign, float((2 * as_taken.tamper.logit(1e-7)).quantile(1 - FALSE_ALARMS)))
+    return Thresholds(photo, sign, float(marks[is_clean].quantile(1 - FALSE_ALARMS)))
 
 
-def _low_quantile(values: Tensor | None, share: float, tracks: int) -> float:
-    """A quantile of few tracks is rough. This one is low enough to keep to `share` about three times in four."""
+def _plainly_marked(marks: Tensor, tracks: Tensor) -> Tensor:
+    """Signs with real stickers are not clean. A threshold low enough for them would pass forgeries too."""
+    means = track_means(marks, tracks)
+    return means > means.quantile(1 - MOST_MARKED).clamp(min=MARKED)
+
+
+def _low_quantile(decisions: list[Decision], share: float, tracks: int) -> float:
+    """A quantile of trust. From few tracks it is rough, so this is low enough to keep to `share` 3 times in 4."""
+    values = Decision.join(decisions).label_trust
     assert values is not None
     level = share - 0.67 * math.sqrt(share * max(0, 1 - share) / tracks)
     return float(values.quantile(min(max(0, level), 1), interpolation="lower")) - 1e-3
@@ -71,7 +80,7 @@ def choose_deference(model: Classifier, verifier: Verifier, clean: Photos, dice:
     for images in (photos.pixels, *(_under(condition, photos, dice) for condition in CONDITIONS)):
         own, verified = (
             model.decide_all(images),
-            Decision.join([restored.judge_core(chunk / 255) for chunk in images.split(64)]),
+            Decision.join([restored.verified(chunk / 255) for chunk in images.split(64)]),
         )
         worth = 1 + own.outcomes(photos.labels).right
         for index, deference in enumerate(DEFERENCES):

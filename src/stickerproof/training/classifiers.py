@@ -10,6 +10,7 @@ from stickerproof.models.architectures import SignNet
 from stickerproof.models.network import Network
 from stickerproof.training.batches import Batch, Batches
 from stickerproof.training.loop import Budget, Task, fit
+from stickerproof.training.renders import drawn_renders
 
 BATCH = 128
 PLAIN_STEPS = 1500
@@ -71,12 +72,13 @@ def _fresh_net(photos: Photos, dice: Dice) -> SignNet:
 
 
 def train_plain(photos: Photos, budget: Budget, dice: Dice, with_renders: bool = True) -> Network:
-    net = _fresh_net(photos, dice)
-    fit(Plain(net, Batches(photos, dice, with_renders)), PLAIN_STEPS, budget, dice.fork("plain"))
+    net, renders = _fresh_net(photos, dice), drawn_renders(photos, dice) if with_renders else None
+    fit(Plain(net, Batches(photos, renders)), PLAIN_STEPS, budget, dice.fork("plain"))
     return Network(net, photos.classes, photos.size)
 
 
 def train_doa(photos: Photos, budget: Budget, dice: Dice) -> Network:
     model = train_plain(photos, budget.part(0.25), dice)
-    fit(Doa(model.net.requires_grad_(), Batches(photos, dice)), DOA_STEPS, budget.part(0.75), dice.fork("doa"))
+    batches = Batches(photos, drawn_renders(photos, dice))
+    fit(Doa(model.net.requires_grad_(), batches), DOA_STEPS, budget.part(0.75), dice.fork("doa"))
     return model

@@ -1,8 +1,10 @@
 """Fit a verifier, alone or as the restorer of a model that stays as it is."""
 
 from dataclasses import replace
+from functools import partial
 
 import torch
+from torch import Tensor
 
 from stickerproof.compute import Dice
 from stickerproof.data.datasets import Dataset
@@ -10,6 +12,7 @@ from stickerproof.data.photos import Photos
 from stickerproof.defenses.restorer import Restorer
 from stickerproof.errors import StickerproofError, UsageError, listing
 from stickerproof.models.classifier import Classifier
+from stickerproof.models.mark_net import MarkNet
 from stickerproof.models.verifier import Thresholds, Verifier
 from stickerproof.models.verifier_net import SIDE, VerifierNet
 from stickerproof.progress import tell
@@ -22,12 +25,16 @@ from stickerproof.training.adversary import Adversary
 from stickerproof.training.batches import Batches
 from stickerproof.training.calibration import choose_deference, set_thresholds
 from stickerproof.training.loop import Budget, fit
+from stickerproof.training.marks import LONE, train_marks
 from stickerproof.training.random_stickers import decal_pool
+from stickerproof.training.renders import drawn_renders, prototype_renders
 from stickerproof.training.verifiers import AIMS, STEPS, Verifying
 
 HELD_OUT = 0.15
 STRANGERS = 2048
 LARGEST_SIDE = 96
+DRAWN_SHARE, PROTOTYPE_SHARE = 0.2, 0.5  # of the batches. Drawings are less like the real signs than prototypes are
+MARKS_TIME = 0.1  # of any time limit
 
 
 class Hardening:
@@ -46,16 +53,7 @@ class Hardening:
             raise StickerproofError("learning what to trust needs training photos of at least two classes")
         classes = [self.photos.classes[label] for label in present.tolist()]
         fitting, held_out = self._sides(replace(self.photos.at((side, side)), labels=labels, classes=classes))
-        with self.dice.as_global():
-            net = VerifierNet(len(classes), side)
-        batches = Batches(replace(fitting, crops=None), self.dice)
-        decals = decal_pool(min(side, 64), self.threat, self.budget.effort, self.dice.fork("adversary"))
-        adversary = Adversary(batches.photos, self.faces[present], self.threat, AIMS, decals)
-        foreign = strangers(
-            max(32, round(STRANGERS * min(1, 8 * self.budget.effort))), side, self.dice.fork("strangers")
-        )
-        fit(Verifying(net, batches, adversary, foreign), STEPS, self.budget, self.dice.fork("verifier"))
-        verifier = Verifier(net, classes, Thresholds())
+        verifier = Verifier(*self._networks(fitting, self.faces[present]), classes, Thresholds())
         verifier.thresholds = set_thresholds(verifier, held_out, self.untrusted, self.dice.fork("thresholds"))
         verifier.margin = self.margin
         return verifier
@@ -69,6 +67,23 @@ class Hardening:
         with torch.no_grad():
             deference = choose_deference(model, verifier, self._sides(self.photos)[1], self.dice.fork("deference"))
         return Restorer(verifier, model.classes, model.size, deference)
+
+    def _networks(self, photos: Photos, faces: Tensor) -> tuple[VerifierNet, MarkNet]:
+        dice, side, effort = self.dice, photos.size[0], self.budget.effort
+        drawn = drawn_renders(photos, dice, faces)
+        photos, renders = replace(photos, crops=None), drawn or prototype_renders(photos, dice, faces)
+        foreign = strangers(max(32, round(STRANGERS * min(1, 8 * effort))), side, dice.fork("strangers"))
+        decals = partial(decal_pool, min(side, 64), self.threat, effort)
+
+        vandal = Adversary(photos, faces, self.threat, (), decals(dice.fork("vandal"), LONE))
+        marks = train_marks(photos, renders, vandal, foreign, self.budget.part(MARKS_TIME), dice.fork("marks"))
+
+        with dice.as_global():
+            net = VerifierNet(len(photos.classes), side)
+        batches = Batches(photos, renders, DRAWN_SHARE if drawn else PROTOTYPE_SHARE)
+        adversary = Adversary(batches.photos, faces, self.threat, AIMS, decals(dice.fork("adversary")))
+        fit(Verifying(net, batches, adversary, foreign), STEPS, self.budget.part(1 - MARKS_TIME), dice.fork("verifier"))
+        return net, marks
 
     def _sides(self, photos: Photos) -> tuple[Photos, Photos]:
         """Photos to fit on, and others to set thresholds on; the same ones only if no class has a track to spare."""

@@ -11,19 +11,18 @@ from stickerproof.scene.threat import Threat
 
 POOL = 4096
 AT_ONCE = 256
-LONE = 0.4  # the share that are one small sticker, as most on real signs are
 
 
-def decal_pool(side: int, threat: Threat, effort: float, dice: Dice) -> Tensor:
-    """Decals for a whole training, of which a short one needs fewer."""
+def decal_pool(side: int, threat: Threat, effort: float, dice: Dice, lone: float = 0.25) -> Tensor:
+    """Decals for a whole training, of which a short one needs fewer. The share `lone` are one small sticker."""
     parts = max(1, round(min(1, 8 * effort) * POOL / AT_ONCE))
-    return torch.cat([random_decals(AT_ONCE, side, threat, dice) for _ in range(parts)])
+    return torch.cat([random_decals(AT_ONCE, side, threat, lone, dice) for _ in range(parts)])
 
 
-def random_decals(count: int, side: int, threat: Threat, dice: Dice) -> Tensor:
+def random_decals(count: int, side: int, threat: Threat, lone: float, dice: Dice) -> Tensor:
     """Compact stickers (boxes, ovals, lozenges) at any tilt, plain or mottled, up to a bit past the threat."""
     size, most = (side, side), threat.stickers + 2
-    is_lone = dice.chance(LONE, count)
+    is_lone = dice.chance(lone, count)
     used = torch.arange(most, device=dice.device)[:, None] <= dice.integers(most, count) * ~is_lone
     shares = dice.uniform(0.3, 1, most, count) * used
     covered = torch.where(

@@ -1,59 +1,77 @@
-"""Gradients for a model that has none, from a network distilled from its scores."""
+"""A small network distilled from a model's scores: gradients for one that has none, and a stand-in for a large one."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import torch.nn.functional as F
 from torch import Tensor
 
-from stickerproof.compute import Dice, straight_through
+from stickerproof.compute import Dice, fast_math, straight_through
 from stickerproof.data.photos import Photos
+from stickerproof.data.tensors import quantize, to_bytes
 from stickerproof.models.architectures import SignNet
 from stickerproof.models.classifier import Classifier, Defended
 from stickerproof.models.decision import Decision
+from stickerproof.progress import track
 from stickerproof.scene.optics import smooth_noise
 from stickerproof.scene.threat import Threat
 from stickerproof.training.adversary import Adversary
 from stickerproof.training.batches import Batches
 from stickerproof.training.loop import Budget, Task, fit
 from stickerproof.training.random_stickers import decal_pool
+from stickerproof.training.renders import drawn_renders
 
 BATCH = 128
 STEPS = 800
 SCALE = 4  # users' models give far larger logits than a fresh SignNet
+LARGE_MODELS_BATCHES, LARGE_MODELS_STEPS = 160, 1200  # it scores few batches, and each is studied several times
+
+Lesson = tuple[Tensor, Tensor]  # images, and the model's scores for them
+
+
+class Surrogate(Classifier):
+    def __init__(self, net: SignNet, classes: list[str]) -> None:
+        super().__init__(classes, net.size)
+        self.net = net
+
+    def scores(self, images: Tensor) -> Tensor:
+        return (SCALE * self.net(images)).log_softmax(1)
 
 
 class WithSurrogate(Defended):
-    """Gives exactly the model's scores, and the surrogate's gradient: BPDA, with a learned approximation."""
+    """Gives exactly the model's answers. A gradient that it lacks is the surrogate's, which is a learned BPDA."""
 
-    def __init__(self, model: Classifier, surrogate: SignNet) -> None:
+    def __init__(self, model: Classifier, surrogate: Surrogate) -> None:
         super().__init__(model)
         self.surrogate = surrogate
         self.differentiable, self.guarantee, self.box_shares = True, model.guarantee, model.box_shares
 
+    @property
+    def stand_in(self) -> Classifier | None:
+        return self.surrogate if self.is_large else None
+
     def scores(self, images: Tensor) -> Tensor:
-        return self._with_gradient(self.model.scores(images.detach()), images)
+        return self._with_gradient(self.model.scores(images), images)
 
     def judge(self, images: Tensor) -> Decision:
-        decision = self.model.decide(images.detach())
+        decision = self.model.decide(images)
         return replace(decision, scores=self._with_gradient(decision.scores, images))
 
     def _with_gradient(self, scores: Tensor, images: Tensor) -> Tensor:
-        return straight_through(scores, SCALE * self.surrogate(images)) if images.requires_grad else scores
+        is_lacking = images.requires_grad and not self.model.differentiable
+        return straight_through(scores, self.surrogate(images)) if is_lacking else scores
 
 
 class Distilling(Task):
     description = "Distilling a surrogate"
 
-    def __init__(self, student: SignNet, teacher: Classifier, batches: Batches, adversary: Adversary) -> None:
+    def __init__(self, student: SignNet, lesson: Callable[[Dice], Lesson]) -> None:
         super().__init__()
-        self.student, self.teach, self.batches, self.adversary = student, teacher.decide_all, batches, adversary
+        self.student, self.lesson = student, lesson
 
     def loss(self, dice: Dice, done: float) -> Tensor:
-        images = self.adversary.visit(self.batches.draw(BATCH, dice), None, BATCH * 3 // 4, dice).images
-        # Noise makes the student learn the teacher's slopes as well as its values.
-        noise = smooth_noise(dice, BATCH, 3, 16, (images.shape[2], images.shape[3]))
-        images = (images + noise * dice.uniform(0, 0.1, BATCH, 1, 1, 1)).clamp(0, 1)
-        wanted = self.teach(images).scores.clamp(min=-80)
+        images, wanted = self.lesson(dice)
         error = SCALE * self.student(images) - wanted
         return F.smooth_l1_loss(error, error.mean(1, keepdim=True).expand_as(error))
 
@@ -62,13 +80,43 @@ def with_gradient(
     model: Classifier, photos: Photos, faces: Tensor, threat: Threat, budget: Budget, dice: Dice
 ) -> Classifier:
     """Return the model itself if it has gradients, else the model with a surrogate's."""
-    if model.differentiable:
-        return model
+    return model if model.differentiable else with_surrogate(model, photos, faces, threat, budget, dice)
+
+
+def with_surrogate(
+    model: Classifier, photos: Photos, faces: Tensor, threat: Threat, budget: Budget, dice: Dice
+) -> WithSurrogate:
     dice = dice.fork("surrogate")
     with dice.as_global():
         student = SignNet(len(model.classes), SignNet.side_for(model.size), standardized=False)
-    batches = Batches(photos.resized(student.size), dice)
-    decals = decal_pool(student.size[0], threat, budget.effort, dice)
-    task = Distilling(student, model, batches, Adversary(batches.photos, faces, threat, (), decals))
-    fit(task, STEPS, budget, dice)
-    return WithSurrogate(model, student)
+    photos = photos.resized(student.size)
+    batches = Batches(photos, drawn_renders(photos, dice))
+    adversary = Adversary(
+        batches.photos, faces, threat, (), decal_pool(student.size[0], threat, budget.effort, dice, 0)
+    )
+    lesson: Callable[[Dice], Lesson] = partial(_fresh_lesson, model, batches, adversary)
+    if model.is_large:
+        lesson = _replayed(lesson, max(1, round(LARGE_MODELS_BATCHES * budget.effort)), dice.fork("lessons"))
+    fit(Distilling(student, lesson), LARGE_MODELS_STEPS if model.is_large else STEPS, budget, dice)
+    return WithSurrogate(model, Surrogate(student, model.classes).to(dice.device))
+
+
+def _fresh_lesson(teacher: Classifier, batches: Batches, adversary: Adversary, dice: Dice) -> Lesson:
+    images = adversary.visit(batches.draw(BATCH, dice), None, BATCH * 3 // 4, dice).images
+    # Noise makes the student learn the teacher's slopes as well as its values.
+    noise = smooth_noise(dice, BATCH, 3, 16, (images.shape[2], images.shape[3]))
+    images = quantize(images + noise * dice.uniform(0, 0.1, BATCH, 1, 1, 1))
+    return images, teacher.decide_all(images).scores.clamp(min=-80)
+
+
+def _replayed(lesson: Callable[[Dice], Lesson], count: int, dice: Dice) -> Callable[[Dice], Lesson]:
+    """Prepare `count` lessons now, to be drawn from again and again."""
+    with fast_math():
+        lessons = (lesson(dice.fork(number)) for number in track(range(count), "Asking the model", count))
+        kept = [(to_bytes(images), scores) for images, scores in lessons]
+
+    def drawn(dice: Dice) -> Lesson:
+        pixels, scores = kept[int(dice.integers(count))]
+        return pixels / 255, scores
+
+    return drawn

@@ -1,0 +1,74 @@
+"""A large model is searched through a stand-in, and only its own answers count."""
+
+import pytest
+import torch
+
+import stickerproof as sp
+from stickerproof.attacks.adaptive import ADAPTIVE
+from stickerproof.attacks.goals import Misread
+from stickerproof.compute import Dice
+from stickerproof.data.datasets import read_dataset
+from stickerproof.data.faces import faces_of
+from stickerproof.data.tensors import resize
+from stickerproof.evaluation.aimed import AimedAttacker
+from stickerproof.models.architectures import SignNet
+from stickerproof.scene.stickers import draw, observe
+from stickerproof.training.surrogate import Surrogate, WithSurrogate
+
+SIZE = (128, 128)
+
+
+class Counting(torch.nn.Module):
+    def __init__(self, net):
+        super().__init__()
+        self.net, self.shown = net, [0]
+
+    def forward(self, images):
+        self.shown[0] += len(images)
+        return self.net(images)
+
+
+@pytest.fixture
+def large(model):
+    return sp.load(Counting(model.net), classes=model.classes, size=SIZE[0])
+
+
+def test_a_shrunk_scene_shows_what_the_large_one_does(photos):
+    layouts = torch.tensor([[[24.0, 20, 32, 44, 0, 0, 0], [36, 26, 44, 38, 1, 1, 1]]]).expand(8, -1, -1)
+    scene = observe(resize(photos.images[:8], SIZE), faces_of(photos.classes).masks[photos.labels[:8]], Dice())
+    wanted, small = resize(scene.stick(draw(layouts)), (48, 48)), scene.shrunk((48, 48))
+    assert (small.stick(draw(layouts)) - wanted).abs().sum() < 0.15 * (small.images - wanted).abs().sum()
+
+
+def attacked(model, photos):
+    few, attacker = photos[:8].resized(SIZE), AimedAttacker(ADAPTIVE, faces_of(photos.classes).masks, sp.Threat(), 0.2)
+    found = attacker.run(model, Misread.untargeted(few.labels), few, torch.zeros(8, 1, 4, 7), Dice())
+    fallen = found["fallen"][:, -1]
+    assert fallen.equal(found["labels"] != few.labels)
+    return fallen
+
+
+def test_a_good_stand_in_spares_the_large_model(large, model, photos):
+    assert attacked(WithSurrogate(large, Surrogate(model.net, model.classes)), photos).sum() >= 7
+    assert large.net.shown[0] < 500
+
+
+def test_a_useless_stand_in_claims_nothing_and_the_model_is_still_searched(large, model, photos):
+    with Dice().as_global():
+        untrained = SignNet(len(model.classes)).eval().requires_grad_(False)
+    assert attacked(WithSurrogate(large, Surrogate(untrained, model.classes)), photos).any()
+    assert large.net.shown[0] < 1500
+
+
+def test_an_audit_of_a_large_model_says_how_it_searched(large, folder):
+    small = {"effort": 0.002, "pairs": 2, "adaptive_photos": 2}
+    result = sp.audit(large, folder, defenses=["nol-remapt-par6-mv", "restorer"], **small)
+    assert any("stand-in" in note for note in result.notes)
+    assert all(row.aimed_photos for row in result.defenses)
+
+
+def test_large_training_photos_are_held_small_and_read_again(folder):
+    data = read_dataset(folder, SIZE)
+    light = data.lightened()
+    assert (light.train.size, light.test.size) == ((96, 96), SIZE)
+    assert light.train.at(SIZE).pixels.equal(data.train.pixels)
