@@ -10,9 +10,12 @@ from stickerproof.compute import Dice
 from stickerproof.data.datasets import read_dataset
 from stickerproof.data.faces import faces_of
 from stickerproof.data.tensors import resize
+from stickerproof.defenses.restorer import Restorer
 from stickerproof.evaluation.aimed import AimedAttacker
 from stickerproof.models.architectures import SignNet
 from stickerproof.scene.stickers import draw, observe
+from stickerproof.store.container import read_contents
+from stickerproof.store.formats import restorer_from
 from stickerproof.training.surrogate import Surrogate, WithSurrogate
 
 SIZE = (128, 128)
@@ -60,6 +63,16 @@ def test_a_useless_stand_in_claims_nothing_and_the_model_is_still_searched(large
     assert large.net.shown[0] < 1500
 
 
+def test_only_a_classifier_that_its_stand_in_resembles_has_one(large, model, restorer):
+    surrogate = Surrogate(model.net, model.classes)
+    assert WithSurrogate(large, surrogate).stand_in is surrogate
+    assert sp.defend(WithSurrogate(large, surrogate), "median7").stand_in is None
+    assert WithSurrogate(model, surrogate).stand_in is None
+    safe = sp.defend(large, Restorer(restorer_from(read_contents(restorer)).verifier, large.classes, SIZE, 1))
+    assert safe.stand_in.size == (48, 48)
+    assert WithSurrogate(safe, surrogate).stand_in is None
+
+
 def test_an_audit_of_a_large_model_says_how_it_searched(large, folder):
     small = {"effort": 0.002, "pairs": 2, "adaptive_photos": 2}
     result = sp.audit(large, folder, defenses=["nol-remapt-par6-mv", "restorer"], **small)
@@ -71,4 +84,5 @@ def test_large_training_photos_are_held_small_and_read_again(folder):
     data = read_dataset(folder, SIZE)
     light = data.lightened()
     assert (light.train.size, light.test.size) == ((96, 96), SIZE)
+    assert light.test.pixels.untyped_storage().nbytes() == light.test.pixels.numel()
     assert light.train.at(SIZE).pixels.equal(data.train.pixels)

@@ -62,3 +62,9 @@ def test_classes_with_no_one_design_get_no_renders():
     numbers = torch.arange(24)
     blobs = Photos(to_bytes(smooth_noise(Dice(), 24, 3, 8, (48, 48)).sigmoid()), numbers % 2, numbers, ["cat", "dog"])
     assert prototype_renders(blobs, Dice(), faces_of(blobs.classes).masks) is None
+
+
+def test_blank_photos_get_no_renders():
+    numbers = torch.arange(12)
+    blank = Photos(torch.zeros(12, 3, 48, 48, dtype=torch.uint8), numbers % 2, numbers, ["a", "b"])
+    assert prototype_renders(blank, Dice(), faces_of(blank.classes).masks) is None

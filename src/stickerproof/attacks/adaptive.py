@@ -94,9 +94,11 @@ def by_gradient(request: Request) -> Tensor:
 
 
 def _search(request: Request, victim: Callable[[Tensor], Decision], proposer: Proposer, use_gradient: bool) -> Search:
-    model, frames = request.model, request.problems.rows.numel()
-    images = (LARGE_MODELS_IMAGES + AND_FOR_EACH_FRAME * frames) * request.effort / model.passes
-    return Search(victim, request.scene, proposer, use_gradient, Allowance(images if model.is_large else math.inf))
+    """A model that has a stand-in gets only a short search."""
+    images = (LARGE_MODELS_IMAGES + AND_FOR_EACH_FRAME * request.problems.rows.numel()) * request.effort
+    return Search(
+        victim, request.scene, proposer, use_gradient, Allowance(images if request.model.stand_in else math.inf)
+    )
 
 
 def _heads(request: Request) -> Iterator[tuple[Callable[[Tensor], Decision], Goal, float]]:

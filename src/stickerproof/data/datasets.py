@@ -91,7 +91,8 @@ class Dataset:
         """Hold large training photos small, where `at` can read each from its file again."""
         if min(self.train.size) <= LIGHT_SIDE or not all(self.train.crops or [None]):
             return self
-        return replace(self, train=self.train.resized((LIGHT_SIDE, LIGHT_SIDE)))
+        test = replace(self.test, pixels=self.test.pixels.clone())  # a view would keep the training photos alive
+        return replace(self, train=self.train.resized((LIGHT_SIDE, LIGHT_SIDE)), test=test)
 
     def faces(self, face: PathLike | None = None) -> Faces:
         """Each class's face within these photos, as `faces_of` gives it but shrunk by the margin."""

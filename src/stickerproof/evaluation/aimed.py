@@ -27,6 +27,7 @@ from stickerproof.scene.threat import Threat
 
 PHOTOS_A_JOB = 200
 FEWEST = 12  # photos or signs, for a slow defence
+LARGE_PASS = 20  # counts as so many small ones
 CLASS_LAYOUTS = 8
 PICTURE_SIDE = 224
 
@@ -133,9 +134,10 @@ class AimedTest:
                 self.starts[photos.labels[frames[:, 0]] == source, : len(layouts), : layouts.shape[1]] = layouts
 
     def attack(self, model: Classifier, goal: type[Misread | SilentError], title: str, jobs: Jobs) -> Attacked:
-        """A defence that takes many views of an image gets fewer photos or signs."""
+        """A defence that takes many views of an image, or is large and has no stand-in, gets fewer photos or signs."""
         last, length = self.photos[self.frames[:, -1]], self.frames.shape[1]
-        chosen = in_proportion(last, max(FEWEST, len(last) * FAST_PASSES // max(model.passes, FAST_PASSES)))
+        passes = model.passes * (LARGE_PASS if model.is_large and not model.stand_in else 1)
+        chosen = in_proportion(last, max(FEWEST, len(last) * FAST_PASSES // max(passes, FAST_PASSES)))
         work = [
             partial(
                 self.attacker.run,

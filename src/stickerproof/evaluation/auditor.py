@@ -111,9 +111,9 @@ class Auditor:
             silent_strips = self._attack_whole([(bare, self.differentiable), *victims], stickers)
         if model.is_large:
             self.notes.append(
-                "The model is large, so attacks did most of their searching on a small stand-in: a distilled copy, or "
-                "a restorer's verifier. Only the model's own answers count as success. Defences that take several "
-                "views of an image were scored on fewer photos."
+                "The model is large, so attacks on it, or on a restorer, did most of their searching on a small "
+                "stand-in. Only its own answers count as success. Other defences were attacked directly on fewer "
+                "photos, and scored on fewer if they take several views of an image."
             )
         if settings.effort < 1:
             self.caveats.append(

@@ -154,7 +154,7 @@ class Classifier(nn.Module):
 class Defended(Classifier):
     """Base of a classifier that is built around another.
 
-    It passes on all that the inner model offers but its certificate, which proves nothing about other answers.
+    It passes on all that the inner model offers but its certificate and stand-in, which are about other answers.
     """
 
     def __init__(self, model: Classifier) -> None:
@@ -166,10 +166,6 @@ class Defended(Classifier):
             self.weak_spot = self._inner_weak_spot
         probe = model.decide_all(probe_images(model.size, model.device)[:1])
         self.inner_warns = probe.trust is not None or probe.tamper is not None
-
-    @property
-    def stand_in(self) -> Classifier | None:
-        return self.model.stand_in
 
     def judge(self, images: Tensor) -> Decision:
         return self.with_warnings(super().judge(images), images)

@@ -14,17 +14,25 @@ PLACES = 8  # across the map on which each part of a sign is checked
 
 @dataclass(frozen=True)
 class Reading:
-    """Logits, all of them: of the label and of being an untouched sign, (batch, classes); and of each place
-    looking as it does on such a sign, (batch, classes, PLACES, PLACES)."""
+    """Logits, all of them: of the label and of being an untouched sign, (batch, classes); of each place looking
+    as it does on such a sign, (batch, classes, PLACES, PLACES); and of a mark at each place, (batch, 1, ...).
+
+    The marks serve training alone: a network that must also say where the stickers are is harder to forge.
+    """
 
     labels: Tensor
     whole: Tensor
     places: Tensor
+    marks: Tensor
 
     @property
     def trust(self) -> Tensor:
         """The soft minimum of the whole and every place: a forgery has only to be wrong somewhere."""
         return -torch.cat([-self.whole[..., None], -self.places.flatten(2)], 2).logsumexp(2)
+
+    @property
+    def tamper(self) -> Tensor:
+        return self.marks.flatten(1).logsumexp(1) - 2
 
 
 class VerifierNet(nn.Module):
@@ -49,7 +57,7 @@ class VerifierNet(nn.Module):
             nn.Linear(16 * 4 * width, 2 * classes),
         )
         self.place_codes = nn.Parameter(torch.zeros(1, 2 * width, PLACES, PLACES))
-        self.places = nn.Sequential(conv(2 * width, 3 * width, kernel=1), nn.Conv2d(3 * width, classes, 1))
+        self.places = nn.Sequential(conv(2 * width, 3 * width, kernel=1), nn.Conv2d(3 * width, classes + 1, 1))
 
     def forward(self, images: Tensor) -> Reading:
         seen, _, spread = standardize(images)
@@ -60,4 +68,4 @@ class VerifierNet(nn.Module):
             whole = self.whole(features).float() / 4  # small logits keep early steps calm
             places = self.places(features + self.place_codes.to(features.dtype)).float()
         # Places start out content, or the minimum of so many would begin far below zero.
-        return Reading(whole[:, : self.classes], whole[:, self.classes :], places + 5)
+        return Reading(whole[:, : self.classes], whole[:, self.classes :], places[:, :-1] + 5, places[:, -1:] - 5)

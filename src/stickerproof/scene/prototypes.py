@@ -12,7 +12,7 @@ from stickerproof.scene.optics import blur, measure_blur, sample, transformed_gr
 from stickerproof.scene.stickers import in_colour
 
 SIGNS_A_CLASS = 9
-MOST_PHOTOS = 200
+MOST_CANDIDATES, MOST_PHOTOS = 2000, 200  # of a class: for its clearest photos, and for its outline
 OUTLINES = [shape for shape in SHAPES if shape not in ("full", "rectangle")]
 SHAPELY = 0.75  # the least correlation between an outline and where the photos agree
 ALIKE = 0.75  # the correlation of two aligned photos of one design
@@ -25,7 +25,8 @@ def prototypes(photos: Photos, faces: Tensor) -> tuple[Signs, Tensor]:
     labels, found = photos.labels.unique().tolist(), []
     for label in labels:
         own = photos[photos.labels == label]
-        found.append(_prototype(_clearest(own), outline(own[:: 1 + len(own) // MOST_PHOTOS].images, faces[label])))
+        many, some = (own[:: 1 + len(own) // most] for most in (MOST_CANDIDATES, MOST_PHOTOS))
+        found.append(_prototype(_clearest(many), outline(some.images, faces[label])))
     rgba, agreement = (torch.stack(column) for column in zip(*found, strict=True))
     return Signs.outlined([photos.classes[label] for label in labels], rgba, torch.ones_like(agreement)), agreement
 
@@ -58,7 +59,7 @@ def _prototype(images: Tensor, face: Tensor) -> tuple[Tensor, Tensor]:
     """A median, so that one sign's sticker or shadow is left out."""
     aligned = _congealed(images, face)
     seen = F.normalize(_standardized(aligned, face))
-    likeness = seen @ seen.T
+    likeness = (seen @ seen.T).fill_diagonal_(1)  # even for a blank photo
     # One that could not be aligned, or is another form of the sign, would leave a ghost.
     is_alike = likeness[likeness.median(1).values.argmax()] > ALIKE
     colours = _levelled(_congealed(aligned[is_alike], face), face).quantile(0.5, dim=0, keepdim=True)

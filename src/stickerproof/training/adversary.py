@@ -18,7 +18,6 @@ from stickerproof.attacks.search import Search
 from stickerproof.compute import Dice
 from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import quantize
-from stickerproof.models.architectures import standardize
 from stickerproof.models.decision import Decision
 from stickerproof.scene.optics import blur, pixel_grid, sample
 from stickerproof.scene.stickers import Scene, draw, fit_to, observe
@@ -27,7 +26,6 @@ from stickerproof.training.batches import Batch
 
 HARSH = 0.5  # the share of stickers that may be brighter or darker than the photo's light allows
 GRAINY = 0.4
-FULL_CONTRAST = 1.5
 RESTART_CHANCE = 0.02
 TRIES = 2
 LENDERS = 2048  # photos among which a lender is sought
@@ -35,10 +33,8 @@ LENDERS = 2048  # photos among which a lender is sought
 
 @dataclass(frozen=True)
 class Stickered:
-    """A white sticker on white paint cannot be found, so lessons are drawn from its contrast and not from its area."""
-
     images: Tensor
-    contrast: Tensor  # (batch, 1, height, width): how much a sticker changed each pixel, in spreads of the photo
+    cover: Tensor  # (batch, 1, height, width): how much of each pixel is under a sticker
 
 
 @dataclass(frozen=True)
@@ -93,12 +89,9 @@ class Adversary(nn.Module):
                 decals.append(draw(self._worst(search, number, batch, rows, dice), scene.size))
         decals.append(fit_to(self.decals[dice.integers(len(self.decals), touched - first)], scene.size))
         placed = scene.place(torch.cat(decals))
+        cover = F.pad(placed[:, 3:], (0, 0, 0, 0, 0, 0, 0, len(batch.images) - touched))
         grain = _grain(scene.images) * placed[:, 3:] * dice.chance(GRAINY, touched, 1, 1, 1)
-        stuck = quantize(scene.expose(placed) + grain)
-        contrast = (stuck - scene.images).abs().amax(1, keepdim=True) / standardize(scene.images)[2]
-        contrast = contrast.clamp(max=FULL_CONTRAST) * (placed[:, 3:] > 0.1)
-        untouched = batch.images[touched:]
-        return Stickered(torch.cat([stuck, untouched]), torch.cat([contrast, torch.zeros_like(untouched[:, :1])]))
+        return Stickered(torch.cat([quantize(scene.expose(placed) + grain), batch.images[touched:]]), cover)
 
     def _worst(self, search: Search, number: int, batch: Batch, rows: Tensor, dice: Dice) -> Tensor:
         """Improve the layouts that the aim of this number remembers for some rows of the batch."""

@@ -12,6 +12,7 @@ from stickerproof.data.tensors import luminance
 from stickerproof.scene.optics import blur, sample, smooth_noise, turned_grid
 
 BALANCE = 0.3  # 0 draws classes as often as they occur, 1 equally often
+RENDER_SHARE = 0.3  # at a half, real signs become easier to forge
 BADLY_BOXED, BOX_ERROR = 0.3, 0.16  # the share of photos whose edges move as a detector's do, and how far at most
 AT_NIGHT = 0.08
 DAZZLED = 0.06
@@ -28,15 +29,15 @@ class Batch:
 
 
 class Batches:
-    """Draws photos with rare classes boosted. Any `renders` make up a fixed `share`."""
+    """Draws photos with rare classes boosted. Any `renders` make up a fixed share."""
 
-    def __init__(self, photos: Photos, renders: Photos | None = None, share: float = 0.3) -> None:
+    def __init__(self, photos: Photos, renders: Photos | None = None) -> None:
         weights = photos.labels.bincount()[photos.labels].float().pow(-BALANCE)
         self.photos, self.weights = photos, weights / weights.sum()
         if renders:
             self.photos += renders
-            shares = self.weights.new_full((len(renders),), share / len(renders))
-            self.weights = torch.cat([self.weights * (1 - share), shares])
+            shares = self.weights.new_full((len(renders),), RENDER_SHARE / len(renders))
+            self.weights = torch.cat([self.weights * (1 - RENDER_SHARE), shares])
 
     def draw(self, count: int, dice: Dice) -> Batch:
         return self.augment(dice.weighted(self.weights, count), dice)

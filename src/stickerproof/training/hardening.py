@@ -33,7 +33,6 @@ from stickerproof.training.verifiers import AIMS, STEPS, Verifying
 HELD_OUT = 0.15
 STRANGERS = 2048
 LARGEST_SIDE = 96
-DRAWN_SHARE, PROTOTYPE_SHARE = 0.2, 0.5  # of the batches. Drawings are less like the real signs than prototypes are
 MARKS_TIME = 0.1  # of any time limit
 
 
@@ -70,8 +69,8 @@ class Hardening:
 
     def _networks(self, photos: Photos, faces: Tensor) -> tuple[VerifierNet, MarkNet]:
         dice, side, effort = self.dice, photos.size[0], self.budget.effort
-        drawn = drawn_renders(photos, dice, faces)
-        photos, renders = replace(photos, crops=None), drawn or prototype_renders(photos, dice, faces)
+        renders = drawn_renders(photos, dice, faces) or prototype_renders(photos, dice, faces)
+        photos = replace(photos, crops=None)
         foreign = strangers(max(32, round(STRANGERS * min(1, 8 * effort))), side, dice.fork("strangers"))
         decals = partial(decal_pool, min(side, 64), self.threat, effort)
 
@@ -80,7 +79,7 @@ class Hardening:
 
         with dice.as_global():
             net = VerifierNet(len(photos.classes), side)
-        batches = Batches(photos, renders, DRAWN_SHARE if drawn else PROTOTYPE_SHARE)
+        batches = Batches(photos, renders)
         adversary = Adversary(batches.photos, faces, self.threat, AIMS, decals(dice.fork("adversary")))
         fit(Verifying(net, batches, adversary, foreign), STEPS, self.budget.part(1 - MARKS_TIME), dice.fork("verifier"))
         return net, marks

@@ -6,8 +6,9 @@ from torch import Tensor
 
 from stickerproof.compute import Dice
 from stickerproof.data.photos import Photos, track_means
+from stickerproof.models.architectures import standardize
 from stickerproof.models.mark_net import MarkNet, anywhere
-from stickerproof.training.adversary import Adversary
+from stickerproof.training.adversary import Adversary, Stickered
 from stickerproof.training.batches import Batches, relight
 from stickerproof.training.loop import Budget, Task, fit
 
@@ -16,6 +17,7 @@ FIRST_LOOK = 0.25  # the share of the steps after which the suspects are left ou
 SUSPECTS = 0.15  # the share of the tracks
 LONE = 0.75  # the share of decals that are one small sticker, as most on real signs are
 BATCH, TOUCHED, TURNED, STRANGERS = 64, 40, 4, 2
+FULL_CONTRAST = 1.5
 PLAIN = 0.6  # how surely the best place must be marked for the whole photo to count as marked
 
 
@@ -27,13 +29,14 @@ class Marking(Task):
         self.net, self.batches, self.adversary, self.strangers = net, batches, adversary, strangers
 
     def loss(self, dice: Dice, done: float) -> Tensor:
-        signs = self.adversary.visit(self.batches.draw(BATCH, dice), None, TOUCHED, dice)
+        batch = self.batches.draw(BATCH, dice)
+        signs = self.adversary.visit(batch, None, TOUCHED, dice)
         # A stranger, or a sign on its side, has an unfamiliar legend, which must not be taken for a sticker.
         foreign = relight(self.strangers[dice.integers(len(self.strangers), STRANGERS)] / 255, dice)
         turned, turns = slice(TOUCHED - TURNED // 2, TOUCHED + TURNED // 2), 1 + 2 * int(dice.integers(2))
         images, contrast = (
             torch.cat([layers, layers[turned].rot90(turns, (2, 3)), others])
-            for layers, others in ((signs.images, foreign), (signs.contrast, 0 * foreign[:, :1]))
+            for layers, others in ((signs.images, foreign), (_contrast(signs, batch.images), 0 * foreign[:, :1]))
         )
         marks = self.net.train()(images)
         wanted = (3 * F.adaptive_avg_pool2d(contrast, marks.shape[2:]) - 0.15).clamp(0, 1)
@@ -41,6 +44,12 @@ class Marking(Task):
         is_marked, is_clean = wanted.amax((1, 2, 3)) > PLAIN, contrast.amax((1, 2, 3)) == 0
         whole = F.binary_cross_entropy_with_logits(anywhere(marks), is_marked.float(), (is_marked | is_clean).float())
         return 10 * by_place + 0.5 * whole
+
+
+def _contrast(signs: Stickered, originals: Tensor) -> Tensor:
+    """How much a sticker changed each pixel, in spreads of the photo. White paper on white paint cannot be found."""
+    change = (signs.images - originals).abs().amax(1, keepdim=True) / standardize(originals)[2]
+    return change.clamp(max=FULL_CONTRAST) * (signs.cover > 0.1)
 
 
 def train_marks(

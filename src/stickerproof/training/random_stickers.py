@@ -13,7 +13,7 @@ POOL = 4096
 AT_ONCE = 256
 
 
-def decal_pool(side: int, threat: Threat, effort: float, dice: Dice, lone: float = 0.25) -> Tensor:
+def decal_pool(side: int, threat: Threat, effort: float, dice: Dice, lone: float = 0.4) -> Tensor:
     """Decals for a whole training, of which a short one needs fewer. The share `lone` are one small sticker."""
     parts = max(1, round(min(1, 8 * effort) * POOL / AT_ONCE))
     return torch.cat([random_decals(AT_ONCE, side, threat, lone, dice) for _ in range(parts)])

@@ -7,13 +7,12 @@ from functools import partial
 import torch.nn.functional as F
 from torch import Tensor
 
-from stickerproof.compute import Dice, fast_math, straight_through
+from stickerproof.compute import Dice, straight_through
 from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import quantize, to_bytes
 from stickerproof.models.architectures import SignNet
 from stickerproof.models.classifier import Classifier, Defended
 from stickerproof.models.decision import Decision
-from stickerproof.progress import track
 from stickerproof.scene.optics import smooth_noise
 from stickerproof.scene.threat import Threat
 from stickerproof.training.adversary import Adversary
@@ -49,7 +48,8 @@ class WithSurrogate(Defended):
 
     @property
     def stand_in(self) -> Classifier | None:
-        return self.surrogate if self.is_large else None
+        """The surrogate has learned only scores, so it cannot stand in for trust."""
+        return self.surrogate if self.is_large and not self.inner_warns else None
 
     def scores(self, images: Tensor) -> Tensor:
         return self._with_gradient(self.model.scores(images), images)
@@ -110,13 +110,14 @@ def _fresh_lesson(teacher: Classifier, batches: Batches, adversary: Adversary, d
 
 
 def _replayed(lesson: Callable[[Dice], Lesson], count: int, dice: Dice) -> Callable[[Dice], Lesson]:
-    """Prepare `count` lessons now, to be drawn from again and again."""
-    with fast_math():
-        lessons = (lesson(dice.fork(number)) for number in track(range(count), "Asking the model", count))
-        kept = [(to_bytes(images), scores) for images, scores in lessons]
+    """Draw again and again from `count` lessons. Each is made when first needed, so a resumed run may need none."""
+    kept: dict[int, Lesson] = {}
 
-    def drawn(dice: Dice) -> Lesson:
-        pixels, scores = kept[int(dice.integers(count))]
+    def drawn(step: Dice) -> Lesson:
+        if (number := int(step.integers(count))) not in kept:
+            images, scores = lesson(dice.fork(number))
+            kept[number] = to_bytes(images), scores
+        pixels, scores = kept[number]
         return pixels / 255, scores
 
     return drawn

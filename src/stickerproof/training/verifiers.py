@@ -1,5 +1,7 @@
 """Train a verifier: to read signs through stickers, and to trust only untouched ones."""
 
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -18,9 +20,9 @@ AIMS = (Aim(Forge, 44, rounds=2, faithful=0.85, focus=0.7), Aim(Misread, 40, fai
 AIMED = sum(aim.photos for aim in AIMS)
 TOUCHED = AIMED + 24  # the others have random stickers
 SIGNS = TOUCHED + 48  # the others are clean
-STRANGERS = 8
+STRANGERS, TURNED = 8, 4
 STRANGERS_MARGIN = 6  # of trust, since a threshold falls well below 0 when clean signs vary much
-VISIBLE = 0.3  # the mean contrast of a place whose sticker can be seen
+UNLABELLED_MARKS = 3  # of a batch's clean photos, so many may carry real stickers that nobody pointed out
 
 
 class Verifying(Task):
@@ -45,27 +47,48 @@ class Verifying(Task):
         self.net.train()
         invented = self.strangers[dice.integers(len(self.strangers), STRANGERS - STRANGERS // 4)] / 255
         foreign = relight(torch.cat([invented, corners(batch.images[: STRANGERS // 4], dice)]), dice)
-        reading, patience = self.net(torch.cat([signs.images, foreign])), min(1, 3 * done)
-        is_under = F.adaptive_avg_pool2d(signs.contrast, PLACES) > VISIBLE
-        return 2 * _label_loss(reading, batch.labels, patience) + _trust_loss(reading, batch.labels, is_under, patience)
+        # A sign on its side has an unfamiliar legend, which must not be taken for a sticker.
+        turned = slice(TOUCHED - TURNED // 2, TOUCHED + TURNED // 2)
+        turn = partial(torch.rot90, k=1 + 2 * int(dice.integers(2)), dims=(2, 3))
+        reading = self.net(torch.cat([signs.images, foreign, turn(signs.images[turned])]))
+        cover = torch.cat([signs.cover, torch.zeros_like(foreign[:, :1]), turn(signs.cover[turned])])
+        cover, patience = F.adaptive_avg_pool2d(cover, PLACES), min(1, 3 * done)
+        return (
+            2 * _label_loss(reading, batch.labels, patience)
+            + _trust_loss(reading, batch.labels, cover, patience)
+            + _mark_loss(reading, cover, patience)
+        )
 
 
 def _label_loss(reading: Reading, labels: Tensor, patience: float) -> Tensor:
     """Some aimed stickers hide what the sign means, so their loss is capped. A stranger is like no class at all."""
     losses = F.cross_entropy(reading.labels[:SIGNS], labels, reduction="none", label_smoothing=0.02)
-    undecided = -reading.labels[SIGNS:].log_softmax(1).mean()
+    undecided = -reading.labels[SIGNS : SIGNS + STRANGERS].log_softmax(1).mean()
     return torch.cat([capped(losses[:AIMED], 0.5 * patience), losses[AIMED:]]).mean() + 0.03 * undecided
 
 
-def _trust_loss(reading: Reading, labels: Tensor, is_under: Tensor, patience: float) -> Tensor:
+def _trust_loss(reading: Reading, labels: Tensor, cover: Tensor, patience: float) -> Tensor:
     """Other classes' trust goes down everywhere. The own class's goes up on clean photos, and down under stickers."""
     trust = reading.trust
-    rivals = torch.cat([trust[:SIGNS].scatter(1, labels[:, None], NEVER), trust[SIGNS:] + STRANGERS_MARGIN])
+    rivals = torch.cat(
+        [trust[:SIGNS].scatter(1, labels[:, None], NEVER), trust[SIGNS : SIGNS + STRANGERS] + STRANGERS_MARGIN]
+    )
     forged = capped(F.softplus(rivals.logsumexp(1)), 0.1 * patience).mean()
     doubted = capped(F.softplus(-trust[TOUCHED:SIGNS].gather(1, labels[TOUCHED:, None])), 0.15 * patience).mean()
     own_places = reading.places[:SIGNS].take_along_dim(labels.view(-1, 1, 1, 1), 1)
+    is_under = cover[:SIGNS] > 0.3
     overlooked = (F.softplus(own_places) * is_under).sum() / is_under.sum().clamp(min=1)
     return 2 * forged + 1.6 * doubted + 0.2 * overlooked
+
+
+def _mark_loss(reading: Reading, cover: Tensor, patience: float) -> Tensor:
+    """The clean photos that look most marked are left out, or real stickers would be learned as clean."""
+    missed = F.binary_cross_entropy_with_logits(reading.marks, (2.5 * cover).clamp(0, 1), reduction="none")
+    is_tampered = (cover.mean((1, 2, 3)) > 0.002).float()
+    unnoticed = F.binary_cross_entropy_with_logits(reading.tamper, is_tampered, reduction="none")
+    losses = 2 * missed.mean((1, 2, 3)) + 0.3 * capped(unnoticed, 0.3)
+    suspects = TOUCHED + reading.tamper[TOUCHED:SIGNS].topk(round(UNLABELLED_MARKS * patience)).indices
+    return losses.index_fill(0, suspects, 0).mean()
 
 
 def capped(losses: Tensor, power: float) -> Tensor:
