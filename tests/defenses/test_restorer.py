@@ -8,7 +8,7 @@ import torch
 import stickerproof as sp
 from stickerproof.compute import Dice
 from stickerproof.data.faces import faces_of
-from stickerproof.data.tensors import to_bytes, to_png
+from stickerproof.data.tensors import to_png
 from stickerproof.defenses.restorer import Restorer
 from stickerproof.files import write
 from stickerproof.scene.artwork import us_signs
@@ -115,14 +115,3 @@ def test_the_page_of_suspects_opens_with_the_marked_sign(cli, restorer, folder, 
     html = (tmp_path / "out/suspects.html").read_text()
     assert (run.code, html.count("<figure>")) == (0, 17)
     assert html.index("&lt;b&gt;.png") < html.index("stop_clip")
-
-
-def test_a_few_signs_with_real_stickers_do_not_lower_the_thresholds(restorer, model, tracks):
-    verifier, pixels = restorer_from(read_contents(restorer)).verifier, tracks.pixels.clone()
-    is_marked = tracks.tracks % 13 == 0
-    layout = torch.tensor([[[22.0, 20, 32, 44, 0, 0, 0], [36, 26, 44, 38, 1, 1, 1]]]).expand(len(tracks), -1, -1)
-    stuck = observe(tracks.images, faces_of(model.classes).masks[tracks.labels], Dice()).stick(draw(layout))
-    pixels[is_marked] = to_bytes(stuck[is_marked])
-    clean, mixed = (set_thresholds(verifier, one, 0.05, Dice()) for one in (tracks, replace(tracks, pixels=pixels)))
-    assert mixed.sign == pytest.approx(clean.sign, abs=1)
-    assert mixed.photo == pytest.approx(clean.photo, abs=1)

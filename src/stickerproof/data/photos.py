@@ -114,12 +114,6 @@ def tracks_aside(labels: Tensor, tracks: Tensor, share: float, dice: Dice) -> Te
     return torch.tensor([aside[number] for number in tracks.tolist()])
 
 
-def track_means(values: Tensor, tracks: Tensor) -> Tensor:
-    """For each photo, the mean of its track's values."""
-    rows = tracks.unique(return_inverse=True)[1]
-    return (values.new_zeros(len(values)).index_add(0, rows, values)[rows]) / rows.bincount()[rows]
-
-
 def numbered(keys: Iterable[object]) -> Tensor:
     """Number the distinct keys in order of first appearance."""
     numbers: dict[object, int] = {}

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from stickerproof.compute import Dice
-from stickerproof.data.photos import Photos, track_means
+from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import to_bytes
 from stickerproof.defenses.restorer import Restored, Restorer
 from stickerproof.models.classifier import Classifier
@@ -23,15 +23,12 @@ SAMPLES_A_SIGN = 8
 MOST_PHOTOS = 600  # for the user's model, which may be slow
 DEFERENCES = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 BOXINGS = 4  # draws of bad boxes, since one alone moves a threshold much
-MARKED, MOST_MARKED = 2.0, 0.1  # the mean logit of a track that has a real sticker, and the most tracks that may
 
 
-def set_thresholds(verifier: Verifier, photos: Photos, untrusted: float, dice: Dice) -> Thresholds:
+def set_thresholds(verifier: Verifier, clean: Photos, untrusted: float, dice: Dice) -> Thresholds:
     """Thresholds that leave at most the share `untrusted` of new clean signs untrusted, as a rule."""
     verifier.thresholds = Thresholds()
-    marks = photos.through(lambda images: anywhere(verifier.marks(images)))
-    is_clean = ~_plainly_marked(marks, photos.tracks)
-    clean, as_taken = photos[is_clean], verifier.decide_all(photos.pixels[is_clean])
+    as_taken = verifier.decide_all(clean.pixels)
     photo = sign = _low_quantile([as_taken], PHOTO_ALLOWANCE * untrusted, len(clean.tracks.unique()))
     if len(frames := _samples_of_signs(clean, dice)):
         boxed = [verifier.decide_all(_under("each edge off by up to 15%", clean, dice)) for _ in range(BOXINGS)]
@@ -39,13 +36,8 @@ def set_thresholds(verifier: Verifier, photos: Photos, untrusted: float, dice: D
             _low_quantile([one.of_signs(frames) for one in draws], allowance * untrusted, len(frames) // SAMPLES_A_SIGN)
             for draws, allowance in (([as_taken], 1), (boxed, BADLY_BOXED_ALLOWANCE))
         )
-    return Thresholds(photo, sign, float(marks[is_clean].quantile(1 - FALSE_ALARMS)))
-
-
-def _plainly_marked(marks: Tensor, tracks: Tensor) -> Tensor:
-    """Signs with real stickers are not clean. A threshold low enough for them would pass forgeries too."""
-    means = track_means(marks, tracks)
-    return means > means.quantile(1 - MOST_MARKED).clamp(min=MARKED)
+    marks = clean.through(lambda images: anywhere(verifier.marks(images)))
+    return Thresholds(photo, sign, float(marks.quantile(1 - FALSE_ALARMS)))
 
 
 def _low_quantile(decisions: list[Decision], share: float, tracks: int) -> float:

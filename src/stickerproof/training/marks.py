@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from stickerproof.compute import Dice
-from stickerproof.data.photos import Photos, track_means
+from stickerproof.data.photos import Photos
 from stickerproof.models.architectures import standardize
 from stickerproof.models.mark_net import MarkNet, anywhere
 from stickerproof.training.adversary import Adversary, Stickered
@@ -68,7 +68,8 @@ def train_marks(
 
 def suspects(scores: Tensor, photos: Photos) -> Tensor:
     """Which photos are of the tracks with the highest mean scores. Every class keeps at least half of its own."""
-    means = track_means(scores, photos.tracks)
+    tracks = photos.tracks.unique(return_inverse=True)[1]
+    means = (scores.new_zeros(len(scores)).index_add(0, tracks, scores))[tracks] / tracks.bincount()[tracks]
     medians = torch.zeros_like(means)
     for label in photos.labels.unique():
         medians[photos.labels == label] = means[photos.labels == label].median()
