@@ -80,9 +80,17 @@ def test_an_audit_of_a_large_model_says_how_it_searched(large, folder):
     assert all(row.aimed_photos for row in result.defenses)
 
 
+def test_a_large_model_with_trust_gets_no_surrogate(large, restorer, folder, monkeypatch):
+    safe = sp.defend(large, Restorer(restorer_from(read_contents(restorer)).verifier, large.classes, SIZE, 1))
+    monkeypatch.setattr("stickerproof.commands.audit.with_surrogate", lambda *_: pytest.fail("distilled"))
+    result = sp.audit(sp.defend(safe, "median7"), folder, defenses=[], effort=0.002, pairs=2, adaptive=0)
+    assert not any("stand-in" in note for note in result.notes)
+
+
 def test_large_training_photos_are_held_small_and_read_again(folder):
     data = read_dataset(folder, SIZE)
     light = data.lightened()
     assert (light.train.size, light.test.size) == ((96, 96), SIZE)
     assert light.test.pixels.untyped_storage().nbytes() == light.test.pixels.numel()
+    assert light.at(SIZE) is light
     assert light.train.at(SIZE).pixels.equal(data.train.pixels)

@@ -106,7 +106,8 @@ class PreparedAudit:
         with open_jobs(run, settings.scheduler) as jobs:
             budget = Budget(min(1, settings.effort), checkpoints=jobs.folder)
             faces, threat = data.faces(settings.face).masks, settings.threat or Threat()
-            needs_surrogate = model.is_large or (settings.adaptive and not model.differentiable)
+            needs_stand_in = model.is_large and not model.warns()
+            needs_surrogate = needs_stand_in or (settings.adaptive and not model.differentiable)
             differentiable = (
                 with_surrogate(model, data.train, faces, threat, budget, self.dice) if needs_surrogate else model
             )

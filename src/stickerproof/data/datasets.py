@@ -10,7 +10,7 @@ import torch
 from stickerproof.data.copies import without_copies
 from stickerproof.data.crops import Crop, Crops, MarginLike, describe_margin, parse_margin
 from stickerproof.data.faces import Faces, faces_of, is_gtsrb
-from stickerproof.data.images import Size
+from stickerproof.data.images import LARGEST_SMALL, Size, is_large
 from stickerproof.data.labels import classes_of, find_labels, match_labels
 from stickerproof.data.layouts import Survey
 from stickerproof.data.photos import Photos, numbered
@@ -20,8 +20,6 @@ from stickerproof.data.tracks import in_frame_order
 from stickerproof.errors import StickerproofError, listing
 from stickerproof.files import PathLike
 from stickerproof.progress import tell
-
-LIGHT_SIDE = 96
 
 
 @dataclass(frozen=True)
@@ -72,8 +70,8 @@ class Dataset:
         return replace(self, train=self.train.to(device), test=self.test.to(device))
 
     def at(self, size: Size) -> "Dataset":
-        """The same photos at another size; see `Photos.at`."""
-        if tuple(size) == self.train.size:
+        """The same photos at another size; see `Photos.at`. Training photos that were `lightened` stay so."""
+        if tuple(size) == self.test.size:
             return self
         return replace(self, train=self.train.at(size), test=self.test.at(size))
 
@@ -89,10 +87,10 @@ class Dataset:
 
     def lightened(self) -> "Dataset":
         """Hold large training photos small, where `at` can read each from its file again."""
-        if min(self.train.size) <= LIGHT_SIDE or not all(self.train.crops or [None]):
+        if not is_large(self.train.size) or not all(self.train.crops or [None]):
             return self
         test = replace(self.test, pixels=self.test.pixels.clone())  # a view would keep the training photos alive
-        return replace(self, train=self.train.resized((LIGHT_SIDE, LIGHT_SIDE)), test=test)
+        return replace(self, train=self.train.resized(LARGEST_SMALL), test=test)
 
     def faces(self, face: PathLike | None = None) -> Faces:
         """Each class's face within these photos, as `faces_of` gives it but shrunk by the margin."""

@@ -1,6 +1,7 @@
 """Image files in, pixel arrays out."""
 
 import io
+import math
 import os
 import warnings
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ Box: TypeAlias = tuple[int, int, int, int]  # left, top, right, bottom
 Size: TypeAlias = tuple[int, int]  # height, width
 
 MAX_PIXELS = 120_000_000
+LARGEST_SMALL: Size = (96, 96)  # larger images are too slow to show a model by the million, or to hold by the thousand
 NEIGHBOURS = 16  # files that are asked for a deep image's white
 # Named so that Pillow never hands a file to an outside program, as it would an EPS.
 FORMATS = ("PNG", "JPEG", "PPM", "WEBP", "BMP", "TIFF", "GIF", "HEIF", "AVIF")
@@ -29,6 +31,10 @@ SUFFIXES = frozenset(".png .jpg .jpeg .jfif .ppm .pgm .pnm .webp .bmp .tif .tiff
 
 
 pillow_heif.register_heif_opener()
+
+
+def is_large(size: Size) -> bool:
+    return math.prod(size) > math.prod(LARGEST_SMALL)
 
 
 def is_stray(name: str) -> bool:

@@ -110,11 +110,7 @@ class Auditor:
             ]
             silent_strips = self._attack_whole([(bare, self.differentiable), *victims], stickers)
         if model.is_large:
-            self.notes.append(
-                "The model is large, so attacks on it, or on a restorer, did most of their searching on a small "
-                "stand-in. Only its own answers count as success. Other defences were attacked directly on fewer "
-                "photos, and scored on fewer if they take several views of an image."
-            )
+            self.notes.append(self._note_on_size(subjects))
         if settings.effort < 1:
             self.caveats.append(
                 f"The attacks had {100 * settings.effort:g}% of their usual effort, which flatters defences."
@@ -234,6 +230,17 @@ class Auditor:
                 row.aimed_signs = attacked.silent_errors()
                 strips.append(examples.silent_strip(f"{row.title}: aimed at each sign (its last frame)", attacked))
         return [strip for strip in strips if strip]
+
+    def _note_on_size(self, subjects: list[Subject]) -> str:
+        helped = ["the bare model"] * bool(self.differentiable.stand_in)
+        helped += [subject.defense.title for subject in subjects if subject.classifier.stand_in]
+        note = "The model is large, so a defence that takes several views of an image was scored on fewer photos. "
+        if not helped:
+            return note + "Attacks were aimed at fewer photos too."
+        return note + (
+            f"Attacks on {listing(helped)} did most of their searching on a small stand-in, and only the real answers "
+            "count as success. Any other defence was attacked directly, on fewer photos."
+        )
 
     def _notes_on_data(self) -> list[str]:
         test, classes = self.data.test, self.model.classes

@@ -31,7 +31,7 @@ REMEDIES: dict[str, Callable[[Tensor], Tensor]] = {
 
 def check_accuracy(model: Classifier, photos: Photos) -> None:
     """Refuse a model whose accuracy, averaged by class, is near chance, and say what is likely wrong."""
-    photos = photos.spread(PHOTOS, Dice())
+    photos = photos.spread(PHOTOS, Dice()).at(model.size)
     present = len(photos.labels.unique())
     chance = 1 / (present if present > 1 else len(model.classes))
 

@@ -10,15 +10,13 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from stickerproof.compute import chunk_size, in_chunks, straight_through
-from stickerproof.data.images import Size
+from stickerproof.data.images import Size, is_large
 from stickerproof.data.tensors import resize
 from stickerproof.errors import StickerproofError
 from stickerproof.models.decision import Decision
 from stickerproof.models.guarantee import Guarantee
 from stickerproof.models.modules import checked, probe_images
 from stickerproof.models.predictions import Predictions
-
-LARGE_SIDE = 96
 
 
 @dataclass(frozen=True)
@@ -63,13 +61,17 @@ class Classifier(nn.Module):
 
     @property
     def is_large(self) -> bool:
-        """Whether its images are too large for an audit to show it a million of them."""
-        return self.size[0] * self.size[1] > LARGE_SIDE**2
+        return is_large(self.size)
 
     @property
     def stand_in(self) -> "Classifier | None":
         """For a large classifier, a small one that answers much alike, on which an attack can do its searching."""
         return None
+
+    def warns(self) -> bool:
+        """Whether its decisions have trust or a tamper score."""
+        probe = self.decide_all(probe_images(self.size, self.device)[:1])
+        return probe.trust is not None or probe.tamper is not None
 
     def train(self, mode: bool = True) -> Self:
         """Stay in evaluation mode, in which answering changes no weight."""
@@ -164,8 +166,7 @@ class Defended(Classifier):
         self.unfitted, self.training = model.unfitted, False
         if model.weak_spot and not self.weak_spot:
             self.weak_spot = self._inner_weak_spot
-        probe = model.decide_all(probe_images(model.size, model.device)[:1])
-        self.inner_warns = probe.trust is not None or probe.tamper is not None
+        self.inner_warns = model.warns()
 
     def judge(self, images: Tensor) -> Decision:
         return self.with_warnings(super().judge(images), images)

@@ -29,6 +29,6 @@ class MarkNet(nn.Module):
         return marks.float() - 5  # few places are marked
 
 
-def anywhere(marks: Tensor) -> Tensor:
-    """The logit of a mark at any place, (batch,)."""
-    return marks.flatten(1).logsumexp(1) - 1
+def anywhere(marks: Tensor, discount: float = 1) -> Tensor:
+    """The logit of a mark at any place, (batch,). Many clean places add up to something, hence the `discount`."""
+    return marks.flatten(1).logsumexp(1) - discount

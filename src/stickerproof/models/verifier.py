@@ -45,8 +45,11 @@ class Verifier(Classifier):
         return Decision(scores, trust - limits.photo, track_bonus=limits.photo - limits.sign)
 
     def tamper(self, images: Tensor) -> Tensor:
+        return self._score_marks(self.marks(images))
+
+    def _score_marks(self, marks: Tensor) -> Tensor:
         """The logit is halved, so that scores for plain marks do not all round to 1 and can still be ranked."""
-        return ((anywhere(self.marks(images)) - self.thresholds.alarm) / 2).sigmoid()
+        return ((anywhere(marks) - self.thresholds.alarm) / 2).sigmoid()
 
     def weak_spot(self, images: Tensor) -> Tensor:
         """The scores before doubt flattens them."""
@@ -55,8 +58,8 @@ class Verifier(Classifier):
     def explain(self, images: Tensor) -> Explanation:
         """The masks show where marks were found. Nothing is repaired: the sign is read as it is."""
         images = self.prepare(images)
-        marks = F.interpolate(self.marks(images).sigmoid(), self.size, mode="bilinear")
-        return Explanation(images, marks, self.tamper(images))
+        marks = self.marks(images)
+        return Explanation(images, F.interpolate(marks.sigmoid(), self.size, mode="bilinear"), self._score_marks(marks))
 
 
 def tempered(decision: Decision) -> Decision:

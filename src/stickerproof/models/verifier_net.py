@@ -30,10 +30,6 @@ class Reading:
         """The soft minimum of the whole and every place: a forgery has only to be wrong somewhere."""
         return -torch.cat([-self.whole[..., None], -self.places.flatten(2)], 2).logsumexp(2)
 
-    @property
-    def tamper(self) -> Tensor:
-        return self.marks.flatten(1).logsumexp(1) - 2
-
 
 class VerifierNet(nn.Module):
     """Takes images of `side` pixels, a multiple of 16. It sees their contrast too, to know how much a crop can show."""

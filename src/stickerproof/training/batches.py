@@ -1,5 +1,6 @@
 """Varied batches from a few labelled photos."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -12,7 +13,7 @@ from stickerproof.data.tensors import luminance
 from stickerproof.scene.optics import blur, sample, smooth_noise, turned_grid
 
 BALANCE = 0.3  # 0 draws classes as often as they occur, 1 equally often
-RENDER_SHARE = 0.3  # at a half, real signs become easier to forge
+RENDER_SHARE = 0.3
 BADLY_BOXED, BOX_ERROR = 0.3, 0.16  # the share of photos whose edges move as a detector's do, and how far at most
 AT_NIGHT = 0.08
 DAZZLED = 0.06
@@ -66,6 +67,12 @@ def corners(images: Tensor, dice: Dice) -> Tensor:
     zoom = dice.log_uniform(0.04, 0.4, count, 2)
     shift = (1 - zoom) * dice.uniform(-1, 1, count, 2).sign()
     return sample(images, turned_grid(size, dice.uniform(-180, 180, count), zoom, shift), outside="reflection")
+
+
+def turner(rows: slice, dice: Dice) -> Callable[[Tensor], Tensor]:
+    """A function that lays these rows of any layers on their side. A legend so unfamiliar is still no sticker."""
+    turns = 1 + 2 * int(dice.integers(2))
+    return lambda layers: layers[rows].rot90(turns, (2, 3))
 
 
 def relight(images: Tensor, dice: Dice) -> Tensor:

@@ -9,7 +9,7 @@ from stickerproof.data.photos import Photos
 from stickerproof.models.architectures import standardize
 from stickerproof.models.mark_net import MarkNet, anywhere
 from stickerproof.training.adversary import Adversary, Stickered
-from stickerproof.training.batches import Batches, relight
+from stickerproof.training.batches import Batches, relight, turner
 from stickerproof.training.loop import Budget, Task, fit
 
 STEPS = 3000
@@ -31,11 +31,10 @@ class Marking(Task):
     def loss(self, dice: Dice, done: float) -> Tensor:
         batch = self.batches.draw(BATCH, dice)
         signs = self.adversary.visit(batch, None, TOUCHED, dice)
-        # A stranger, or a sign on its side, has an unfamiliar legend, which must not be taken for a sticker.
         foreign = relight(self.strangers[dice.integers(len(self.strangers), STRANGERS)] / 255, dice)
-        turned, turns = slice(TOUCHED - TURNED // 2, TOUCHED + TURNED // 2), 1 + 2 * int(dice.integers(2))
+        turned = turner(slice(TOUCHED - TURNED // 2, TOUCHED + TURNED // 2), dice)
         images, contrast = (
-            torch.cat([layers, layers[turned].rot90(turns, (2, 3)), others])
+            torch.cat([layers, turned(layers), others])
             for layers, others in ((signs.images, foreign), (_contrast(signs, batch.images), 0 * foreign[:, :1]))
         )
         marks = self.net.train()(images)

@@ -1,7 +1,5 @@
 """Train a verifier: to read signs through stickers, and to trust only untouched ones."""
 
-from functools import partial
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -9,10 +7,11 @@ from torch import Tensor
 from stickerproof.attacks.goals import Forge, Misread
 from stickerproof.compute import Dice
 from stickerproof.models.decision import Decision
+from stickerproof.models.mark_net import anywhere
 from stickerproof.models.predictions import NEVER
 from stickerproof.models.verifier_net import PLACES, Reading, VerifierNet
 from stickerproof.training.adversary import Adversary, Aim
-from stickerproof.training.batches import Batches, corners, relight
+from stickerproof.training.batches import Batches, corners, relight, turner
 from stickerproof.training.loop import Task
 
 STEPS = 5000
@@ -47,11 +46,9 @@ class Verifying(Task):
         self.net.train()
         invented = self.strangers[dice.integers(len(self.strangers), STRANGERS - STRANGERS // 4)] / 255
         foreign = relight(torch.cat([invented, corners(batch.images[: STRANGERS // 4], dice)]), dice)
-        # A sign on its side has an unfamiliar legend, which must not be taken for a sticker.
-        turned = slice(TOUCHED - TURNED // 2, TOUCHED + TURNED // 2)
-        turn = partial(torch.rot90, k=1 + 2 * int(dice.integers(2)), dims=(2, 3))
-        reading = self.net(torch.cat([signs.images, foreign, turn(signs.images[turned])]))
-        cover = torch.cat([signs.cover, torch.zeros_like(foreign[:, :1]), turn(signs.cover[turned])])
+        turned = turner(slice(TOUCHED - TURNED // 2, TOUCHED + TURNED // 2), dice)
+        reading = self.net(torch.cat([signs.images, foreign, turned(signs.images)]))
+        cover = torch.cat([signs.cover, torch.zeros_like(foreign[:, :1]), turned(signs.cover)])
         cover, patience = F.adaptive_avg_pool2d(cover, PLACES), min(1, 3 * done)
         return (
             2 * _label_loss(reading, batch.labels, patience)
@@ -85,9 +82,10 @@ def _mark_loss(reading: Reading, cover: Tensor, patience: float) -> Tensor:
     """The clean photos that look most marked are left out, or real stickers would be learned as clean."""
     missed = F.binary_cross_entropy_with_logits(reading.marks, (2.5 * cover).clamp(0, 1), reduction="none")
     is_tampered = (cover.mean((1, 2, 3)) > 0.002).float()
-    unnoticed = F.binary_cross_entropy_with_logits(reading.tamper, is_tampered, reduction="none")
+    tamper = anywhere(reading.marks, discount=2)
+    unnoticed = F.binary_cross_entropy_with_logits(tamper, is_tampered, reduction="none")
     losses = 2 * missed.mean((1, 2, 3)) + 0.3 * capped(unnoticed, 0.3)
-    suspects = TOUCHED + reading.tamper[TOUCHED:SIGNS].topk(round(UNLABELLED_MARKS * patience)).indices
+    suspects = TOUCHED + tamper[TOUCHED:SIGNS].topk(round(UNLABELLED_MARKS * patience)).indices
     return losses.index_fill(0, suspects, 0).mean()
 
 
