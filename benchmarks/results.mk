@@ -38,7 +38,7 @@ strangers.csv:
 	python -m benchmarks.strangers $@
 
 lisa/results.json: restorer.safetensors strangers.csv
-	$(AUDIT) --strangers strangers.csv $(PAPERS) $(DEFENSES) --adaptive 1
+	$(AUDIT) --strangers strangers.csv $(PAPERS) $(DEFENSES)
 
 others/results.json: robust.safetensors doa.safetensors strangers.csv | untrusting.safetensors
 	CLASSIFIER=untrusting.safetensors $(AUDIT) --strangers strangers.csv $(DEFENSES) --adaptive 3 \
