@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import stickerproof as sp
 from stickerproof.compute import Dice
+from stickerproof.models import onnx_session
 from stickerproof.store.deployed import open_deployed
 
 
@@ -56,6 +57,13 @@ def test_an_export_that_was_changed_is_left_to_the_full_checks(exported, folder,
     assert open_deployed(exported)
     with pytest.raises(sp.StickerproofError, match=r"changed\.onnx: has 16 outputs but 2 class names"):
         sp.classify(tmp_path / "changed.onnx", folder)
+
+
+def test_no_session_is_started_to_learn_that_a_file_is_no_export(real, monkeypatch):
+    started = []
+    monkeypatch.setattr(onnx_session, "start_session", started.append)
+    assert open_deployed(real / "models/detectors/yolox-nano-coco.onnx") is None
+    assert not started
 
 
 @given(st.lists(st.integers(0, 4), min_size=1, max_size=12), st.integers(0, 99))

@@ -10,6 +10,7 @@ from stickerproof.commands.predictors import introduce
 from stickerproof.compute import Dice
 from stickerproof.data.crops import describe_margin
 from stickerproof.files import PathLike, write
+from stickerproof.models.onnx_metadata import HEADER
 from stickerproof.outputs import output_file
 from stickerproof.progress import tell
 from stickerproof.scene.artwork import us_signs
@@ -48,6 +49,6 @@ def _is_exported(path: Path) -> bool:
     import onnx
 
     try:
-        return "stickerproof" in [entry.key for entry in onnx.load(path, "protobuf", False).metadata_props]
+        return HEADER in [entry.key for entry in onnx.load(path, "protobuf", False).metadata_props]
     except Exception:  # the decoder's errors share no base
         return False

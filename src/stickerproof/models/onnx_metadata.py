@@ -11,6 +11,7 @@ import numpy as np
 from stickerproof.data.images import Size
 from stickerproof.errors import StickerproofError, errors_about
 
+HEADER = "stickerproof"  # the entry that marks an export
 VERSION = 2  # version 1 has no output but `scores`, and no entry but its version
 WARNINGS = ("trust", "tamper")  # the outputs of an export that are fields of its `Decision`
 
@@ -30,13 +31,13 @@ class Metadata:
 def as_entries(metadata: Metadata) -> dict[str, str]:
     margin = "whole" if metadata.margin == math.inf else metadata.margin  # JSON has no infinity
     header = {"version": metadata.version, "track_bonus": float(metadata.track_bonus), "margin": margin}
-    entries = {"classes": metadata.classes, "stickerproof": header}
+    entries = {"classes": metadata.classes, HEADER: header}
     return {key: json.dumps(value, allow_nan=False) for key, value in entries.items()}
 
 
 def read_metadata(entries: Mapping[str, str], origin: object) -> Metadata:
     with errors_about(origin, "its 'stickerproof' metadata is damaged"):
-        header = json.loads(entries.get("stickerproof", '{"version": 0}'))
+        header = json.loads(entries.get(HEADER, '{"version": 0}'))
         if header["version"] > VERSION:
             raise StickerproofError(
                 f"{origin}: is an export of version {header['version']}, "

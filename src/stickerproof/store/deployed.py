@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from stickerproof.cores import CHUNK_PIXELS
 from stickerproof.errors import StickerproofError
-from stickerproof.models.onnx_metadata import VERSION, WARNINGS, read_metadata
+from stickerproof.models.onnx_metadata import HEADER, VERSION, WARNINGS, read_metadata
 from stickerproof.models.predictions import Predictions
 
 
@@ -19,10 +19,10 @@ class Deployed:
 
     passes = 1
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, content: bytes, path: Path) -> None:
         from stickerproof.models.onnx_session import OnnxSession  # other models need not wait for it
 
-        self.session = OnnxSession(path.read_bytes(), path)
+        self.session = OnnxSession(content, path)
         metadata = read_metadata(self.session.metadata, path)
         if not (metadata.version == VERSION and metadata.classes and self.session.size):
             raise StickerproofError(f"{path}: is not an export of version {VERSION}")
@@ -50,5 +50,7 @@ def open_deployed(model: object) -> Deployed | None:
     """None for anything but a sound export of today's version. `load` opens the rest, or says what is wrong."""
     if isinstance(model, str | os.PathLike) and Path(model).suffix.lower() == ".onnx":
         with suppress(StickerproofError, OSError):
-            return Deployed(Path(model))
+            content = Path(model).read_bytes()
+            # A session is slow to start, and `load` would start a second for any other file.
+            return Deployed(content, Path(model)) if HEADER.encode() in content else None
     return None
