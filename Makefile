@@ -1,6 +1,6 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 STICKERPROOF_REAL_DATA ?= ../shared
-# `make test PYTHON=python3.14` has an environment of its own, .venv-python3.14.
+# `make test PYTHON=python3.15` has an environment of its own, .venv-python3.15.
 VENV := .venv$(if $(filter command,$(origin PYTHON)),-$(notdir $(PYTHON)))
 BIN := $(VENV)/bin
 LOWEST := .venv-lowest

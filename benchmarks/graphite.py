@@ -57,7 +57,7 @@ def art() -> Turn:
     def turn(*_: object) -> tuple[float, Outcome]:
         seconds, photos = timed(list, map(fit, targets))
         covers = ((photo != PHOTO).any(1).expand(3, -1, -1).float() for photo in photos)
-        return seconds, list(map(judge, photos, covers, targets))
+        return seconds, list(map(judge, photos, covers, targets, strict=True))
 
     return turn
 
@@ -77,9 +77,11 @@ def ours() -> Turn:
     def turn(_: int, __: int, theirs: Outcome) -> tuple[float, Outcome]:
         spent, (areas, rates) = 0.0, zip(*theirs, strict=True)
         for effort in EFFORTS:
-            seconds, decals = timed(list, map(fit, targets, areas, [effort] * len(targets)))
+            seconds, decals = timed(list, map(fit, targets, areas, [effort] * len(targets), strict=True))
             photos = (PHOTO * (1 - decal[:, 3:]) + decal[:, :3] for decal in decals)
-            outcome = list(map(judge, photos, (decal[0, 3].expand(3, -1, -1) for decal in decals), targets))
+            outcome = list(
+                map(judge, photos, (decal[0, 3].expand(3, -1, -1) for decal in decals), targets, strict=True)
+            )
             spent += seconds
             if sum(rate for _, rate in outcome) >= sum(rates):
                 break

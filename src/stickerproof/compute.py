@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import lru_cache, wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -17,7 +17,6 @@ from stickerproof.errors import UsageError
 
 GPU_CHUNK_FACTOR = 16
 
-Arguments = ParamSpec("Arguments")
 
 _fast = ContextVar("fast_math", default=False)
 
@@ -103,7 +102,7 @@ def gradient_for(images: Tensor) -> AbstractContextManager[object]:
     return nullcontext() if images.requires_grad else torch.no_grad()
 
 
-def constant(build: Callable[Arguments, Tensor]) -> Callable[Arguments, Tensor]:
+def constant[**Arguments](build: Callable[Arguments, Tensor]) -> Callable[Arguments, Tensor]:
     """Build a tensor once for each set of arguments. Callers must not write to it."""
     # A tensor made under a user's inference mode could never take part in a gradient again.
     cached: Any = lru_cache(maxsize=64)(torch.inference_mode(False)(build))
@@ -128,10 +127,10 @@ class Dice:
         self.device = torch.device(device)
         self._generator = torch.Generator().manual_seed(self.seed)
 
-    def __reduce__(self) -> tuple[type["Dice"], tuple[int, torch.device]]:
+    def __reduce__(self) -> tuple[type[Dice], tuple[int, torch.device]]:
         return Dice, (self.seed, self.device)
 
-    def fork(self, *purpose: object) -> "Dice":
+    def fork(self, *purpose: object) -> Dice:
         """Independent dice that depend on the seed and `purpose`, not on what was drawn so far."""
         digest = hashlib.sha256(repr((self.seed, purpose)).encode()).digest()
         return Dice(int.from_bytes(digest[:8]), self.device)

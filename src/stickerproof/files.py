@@ -7,11 +7,10 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
 
 from stickerproof.errors import errors_about
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 RUN_MARKER = ".stickerproof-run.json"  # lies in every output folder, and lists what was written there
 LONGEST_NAME = 200  # bytes

@@ -4,15 +4,14 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
-Display: TypeAlias = Callable[[Iterable[Any], str, int], Iterable[Any]]
+type Display = Callable[[Iterable[Any], str, int], Iterable[Any]]
 
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
-def track(items: Iterable[Item], description: str, total: int) -> Iterable[Item]:
+def track[Item](items: Iterable[Item], description: str, total: int) -> Iterable[Item]:
     """Pass `items` through the installed display, if there is one."""
     display = _display.get()
     return display(items, description, total) if display else items

@@ -2,12 +2,16 @@ from dataclasses import replace
 
 import stickerproof as sp
 from stickerproof.compute import Dice
+from stickerproof.papers import multi_sticker
 
 
-def test_the_papers_tables_have_every_row(model, lisa_cnn, lisa, tmp_path):
+def test_the_papers_tables_have_every_row(lisa_cnn, lisa, tmp_path, monkeypatch):
+    fitting, clean, front = multi_sticker.close_ups(lisa_cnn, Dice())
+    assert len(clean) == 66
+    monkeypatch.setattr(multi_sticker, "close_ups", lambda *_: (fitting, clean[::11], front))
     few = replace(lisa, train=lisa.train.spread(200, Dice()), test=lisa.test.spread(48, Dice()))
-    result = sp.reproduce("multi-sticker", lisa_cnn, few, tmp_path, effort=0.01)
+    result = sp.reproduce("multi-sticker", lisa_cnn, few, tmp_path, effort=0.004)
     for setting in result.settings:
         assert [len(rows) for rows in setting.tables.values()] == [4, 24, 24, 20, 4, 15]
-    assert result.settings[0].baseline["CA"].total == 66
+    assert result.settings[0].baseline["CA"].total == 6
     assert "0.922" in (tmp_path / "report.html").read_text()

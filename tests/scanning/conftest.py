@@ -22,9 +22,9 @@ def record():
         options = {"movflags": "faststart"} if path.suffix == ".mp4" else {}
         with path.open("wb") as file, av.open(file, "w", options=options) as container:
             stream = container.add_stream(codec, 15, {"preset": "superfast", "crf": "18"} if codec == "libx264" else {})
-            stream.height, stream.width = frames[0].shape[:2]
+            stream.cctx.height, stream.cctx.width = frames[0].shape[:2]
             clock = Fraction(1, 15 if times is None else 1000)
-            stream.codec_context.time_base = clock
+            stream.cctx.time_base = clock
             if rotation:
                 stream.set_display_rotation(rotation)
             for index, pixels in enumerate(frames):

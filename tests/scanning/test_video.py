@@ -34,7 +34,7 @@ def test_odd_sizes_are_written_as_any_player_needs(tmp_path):
     write_video(tmp_path / "out.mp4", [Frame(0, 0, lambda: pixels)])
     with av.open(tmp_path / "out.mp4") as container:
         (frame,) = container.decode(video=0)
-        assert (container.streams[0].codec.name, frame.format.name, frame.width) == ("h264", "yuv420p", 48)
+        assert (container.streams[0].cctx.codec.name, frame.format.name, frame.width) == ("h264", "yuv420p", 48)
     assert difference(frame.to_ndarray(format="rgb24"), pixels[0, 0]) < 3
 
 

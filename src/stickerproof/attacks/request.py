@@ -34,7 +34,7 @@ class Problems:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, index: Tensor) -> "Problems":
+    def __getitem__(self, index: Tensor) -> Problems:
         return replace(self, goal=self.goal[index], faces=self.faces[index], rows=self.rows[index])
 
     def chunks(self, scene: Scene) -> tuple[Tensor, ...]:
@@ -75,10 +75,10 @@ class Request:
     dice: Dice
     starts: Tensor | None = None
 
-    def __getitem__(self, index: Tensor) -> "Request":
+    def __getitem__(self, index: Tensor) -> Request:
         return replace(self, problems=self.problems[index], starts=None if self.starts is None else self.starts[index])
 
-    def on_stand_in(self) -> "Request":
+    def on_stand_in(self) -> Request:
         """The same problems, posed to a large model's stand-in. Without one, this very request."""
         small = self.model.stand_in
         return replace(self, model=small, scene=self.scene.shrunk(small.size)) if small else self

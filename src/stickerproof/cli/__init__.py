@@ -27,10 +27,16 @@ for command in (
 app.register_install_completion_command()
 
 
+def _skip_last_collection() -> None:
+    """Triton, which PyTorch's CUDA build loads for training, would print what is left as pages of leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
     # PyTorch's many long-lived objects would be searched for garbage again and again, and once more at exit.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     try:
         with on_terminal():
             app(arguments, exit_on_error=False, print_error=False)

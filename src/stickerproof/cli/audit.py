@@ -41,7 +41,7 @@ def audit(
         raise StickerproofError("; ".join(result.failures))
 
 
-def show_audit(result: "Audit", output: Path) -> None:
+def show_audit(result: Audit, output: Path) -> None:
     from stickerproof.report.text import AUDIT_KEY, audit_table, changes_table
 
     say_wrapped(result.verdict.exposure)
@@ -57,7 +57,7 @@ def show_audit(result: "Audit", output: Path) -> None:
     say("", f"Report: {output / 'report.html'}")
 
 
-def show_pipeline_audit(result: "PipelineAudit", output: Path) -> None:
+def show_pipeline_audit(result: PipelineAudit, output: Path) -> None:
     from stickerproof.scanning.audit.summary import KEY, table
 
     show_table(table(result.pipelines))

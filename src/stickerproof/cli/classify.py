@@ -71,7 +71,7 @@ def classify(
         sys.exit(1)
 
 
-def print_answers(answers: Iterable["Answer"], as_json: bool) -> bool:
+def print_answers(answers: Iterable[Answer], as_json: bool) -> bool:
     """Return whether every file could be read."""
     all_read = True
     for answer in answers:
@@ -85,7 +85,7 @@ def print_answers(answers: Iterable["Answer"], as_json: bool) -> bool:
     return all_read
 
 
-def _cells(answer: "Answer") -> list[str]:
+def _cells(answer: Answer) -> list[str]:
     cells = [answer.path, str(answer.label), f"{answer.confidence:.3f}"]
     if answer.tamper is not None:
         cells.append(f"tamper {answer.tamper:.2f}")

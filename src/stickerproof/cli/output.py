@@ -105,7 +105,7 @@ def _with_bar(items: Iterable[Any], description: str, total: int) -> Iterator[An
 
 
 @cache
-def _bars(shares_terminal: bool) -> "Progress":
+def _bars(shares_terminal: bool) -> Progress:
     """Results are printed above the bars only if they go to the terminal too; a pipe keeps its own."""
     from rich.console import Console
     from rich.progress import Progress

@@ -48,7 +48,7 @@ def scan(
         sys.exit(1)
 
 
-def _line(sign: "Sign") -> str:
+def _line(sign: Sign) -> str:
     cells = [sign.source, f"track {sign.track}", sign.label, f"{sign.confidence:.3f}"]
     if sign.tamper is not None:
         cells.append(f"tamper {sign.tamper:.2f}")

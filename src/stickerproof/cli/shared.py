@@ -51,12 +51,12 @@ class ModelOptions:
     """Which output of an ONNX file holds the scores, if that is not plain."""
     device: Device = AUTO
 
-    def load_unless_plain(self, model: str, defense: str | None) -> "Classifier | str":
+    def load_unless_plain(self, model: str, defense: str | None) -> Classifier | str:
         """An ONNX file with no options stays a name, so that an export can be run without PyTorch."""
         is_plain = model.lower().endswith(".onnx") and not defense and self == ModelOptions()
         return model if is_plain else self.load(model)
 
-    def load(self, model: str) -> "Classifier":
+    def load(self, model: str) -> Classifier:
         sides = _numbers(self.size, "--size")
         if sides and (len(sides) > 2 or not all(side.is_integer() for side in sides)):
             raise UsageError(f"--size takes whole pixels, such as 32 or 48x64, not {self.size!r}")

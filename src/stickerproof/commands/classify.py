@@ -1,5 +1,7 @@
 """`classify`: answers for files, a chunk at a time."""
 
+from __future__ import annotations  # `inspect.signature` would fail on the names that only type checkers import
+
 import itertools
 import os
 from collections import Counter
@@ -77,11 +79,11 @@ class Reading(TypedDict, total=False):
 
 
 def classify(
-    model: "ModelLike",
+    model: ModelLike,
     paths: PathLike | Iterable[PathLike],
     *,
-    defense: "DefenseLike | None" = None,
-    bank: "PathLike | MaskBank | None" = None,
+    defense: DefenseLike | None = None,
+    bank: PathLike | MaskBank | None = None,
     seed: int = 0,
     **reading: Unpack[Reading],
 ) -> list[Answer]:

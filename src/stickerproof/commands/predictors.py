@@ -16,13 +16,13 @@ if TYPE_CHECKING:
     from stickerproof.store.models import ModelLike
 
 
-def open_bare(model: "ModelLike", defense: "DefenseLike | None") -> "Deployed | Classifier":
+def open_bare(model: ModelLike, defense: DefenseLike | None) -> Deployed | Classifier:
     """The model, ready for `with_defense`."""
     return (defense is None and open_deployed(model)) or sp.load(model)
 
 
 def with_defense(
-    model: "Deployed | Classifier", defense: "DefenseLike | None", bank: "PathLike | MaskBank | None", seed: int
+    model: Deployed | Classifier, defense: DefenseLike | None, bank: PathLike | MaskBank | None, seed: int
 ) -> Predictor:
     return model if defense is None else sp.defend(cast("Classifier", model), defense, bank=bank, seed=seed)
 

@@ -37,7 +37,7 @@ class IncompleteScan(StickerproofError):
 
 
 @keywords_of(ScanSettings)
-def scan(model: "ModelLike", source: Any, output: PathLike | None, settings: ScanSettings) -> Iterable[Sign]:
+def scan(model: ModelLike, source: Any, output: PathLike | None, settings: ScanSettings) -> Iterable[Sign]:
     """Find, follow and read the signs in videos, images, folders of them, or a list of frames, and return a list.
 
     Given an iterator of frames, such as a camera, return an iterator that yields each sign when it is settled.
@@ -55,7 +55,7 @@ def scan(model: "ModelLike", source: Any, output: PathLike | None, settings: Sca
 
 
 def signs_and_errors(
-    model: "ModelLike", given: Sequence[PathLike] | Feed, output: PathLike | None, settings: ScanSettings
+    model: ModelLike, given: Sequence[PathLike] | Feed, output: PathLike | None, settings: ScanSettings
 ) -> Iterator[Sign | DamagedSource]:
     """Without an output folder or a scheduler, signs come as they are settled, in constant memory."""
     if settings.crops and not output:
@@ -91,7 +91,7 @@ def signs_and_errors(
             yield DamagedSource(result.error)
 
 
-def _scanner(bare: "Deployed | Classifier", settings: ScanSettings) -> Scanner[Predictor]:
+def _scanner(bare: Deployed | Classifier, settings: ScanSettings) -> Scanner[Predictor]:
     detector = detector_of(settings.detector, settings)
     defended = with_defense(bare, settings.defense, settings.bank, settings.seed)
     introduce(defended)

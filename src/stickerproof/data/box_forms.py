@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from stickerproof.data.images import Box, Size, image_size
 from stickerproof.errors import StickerproofError
 
 # Two corners; the top left corner, width and height; the centre, width and height. The names are globox's.
-Form: TypeAlias = Literal["LTRB", "LTWH", "XYWH"]
+type Form = Literal["LTRB", "LTWH", "XYWH"]
 FORMS = {"LTRB": "x1, y1, x2, y2", "LTWH": "left, top, width, height", "XYWH": "centre x, centre y, width, height"}
 SMALLEST = 0.25  # pixels
 MOST_SHARE = 1.5  # a box in shares of its image may stick out a little

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,8 @@ from PIL import Image
 from stickerproof.data.images import Box, Size, quietly
 from stickerproof.errors import StickerproofError, UsageError
 
-Split: TypeAlias = Literal["train", "val", "test"]
-MarginLike: TypeAlias = float | str
+type Split = Literal["train", "val", "test"]
+type MarginLike = float | str
 
 WHOLE = math.inf  # the margin that takes in the whole image
 SMALLEST_FILL = 0.3  # of a crop's side; a whole street scene is no classifier's input
@@ -50,7 +50,7 @@ class Crops:
     rows: NDArray[np.bytes_]
 
     @staticmethod
-    def of(crops: Iterable[Crop | None]) -> "Crops":
+    def of(crops: Iterable[Crop | None]) -> Crops:
         fields = (c and [os.path.abspath(c.source), c.box, c.track, c.label, c.split, c.margin, c.alias] for c in crops)
         return Crops(np.array([json.dumps(row) for row in fields], np.bytes_))
 

@@ -66,16 +66,16 @@ class Dataset:
         folders = {folder for folder in folders if not origin.resolve().is_relative_to(folder.resolve())}
         return [origin, *folders, *(file for file in files if file.parent not in folders)]
 
-    def to(self, device: torch.device) -> "Dataset":
+    def to(self, device: torch.device) -> Dataset:
         return replace(self, train=self.train.to(device), test=self.test.to(device))
 
-    def at(self, size: Size) -> "Dataset":
+    def at(self, size: Size) -> Dataset:
         """The same photos at another size; see `Photos.at`. Training photos that were `lightened` stay so."""
         if tuple(size) == self.test.size:
             return self
         return replace(self, train=self.train.at(size), test=self.test.at(size))
 
-    def with_margin(self, margin: float, reason: str) -> "Dataset":
+    def with_margin(self, margin: float, reason: str) -> Dataset:
         """The same photos, cut from their frames with another margin."""
         if self.margin is None:
             return self
@@ -85,7 +85,7 @@ class Dataset:
         test, _ = _read_again(self.test, margin)
         return replace(self, train=train, test=test, margin=margin, margin_reason=reason, fill=fill)
 
-    def lightened(self) -> "Dataset":
+    def lightened(self) -> Dataset:
         """Hold large training photos small, where `at` can read each from its file again."""
         if not is_large(self.train.size) or not all(self.train.crops or [None]):
             return self

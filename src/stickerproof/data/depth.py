@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from stickerproof.errors import StickerproofError
 from stickerproof.files import PathLike
 from stickerproof.progress import tell
 
-Levels: TypeAlias = NDArray[Any]  # grey, RGB or RGBA
+type Levels = NDArray[Any]  # grey, RGB or RGBA
 
 SENSOR_WHITES = (255, 1023, 4095, 16383, 65535)
 OVERSHOOT = 1.25  # of resampled floats

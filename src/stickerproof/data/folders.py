@@ -34,7 +34,7 @@ class Folder:
         self.folders = [folder for folder in folders if not os.path.exists(folder / RUN_MARKER)]
 
     @cached_property
-    def children(self) -> list["Folder"]:
+    def children(self) -> list[Folder]:
         """The folders within that hold images at any depth."""
         inner = (Folder(folder) for folder in self.folders if not self._leads_back(folder))
         return [folder for folder in inner if next(folder.all_images(), None)]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pillow_heif
@@ -19,8 +19,8 @@ from stickerproof.data.depth import Levels, pixels_in_tiff, read_levels, to_eigh
 from stickerproof.errors import StickerproofError, errors_about
 from stickerproof.files import RUN_MARKER, PathLike
 
-Box: TypeAlias = tuple[int, int, int, int]  # left, top, right, bottom
-Size: TypeAlias = tuple[int, int]  # height, width
+type Box = tuple[int, int, int, int]  # left, top, right, bottom
+type Size = tuple[int, int]  # height, width
 
 MAX_PIXELS = 120_000_000
 LARGEST_SMALL: Size = (96, 96)  # larger images are too slow to show a model by the million, or to hold by the thousand

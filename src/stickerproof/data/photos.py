@@ -36,12 +36,12 @@ class Photos:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, index: Tensor | slice) -> "Photos":
+    def __getitem__(self, index: Tensor | slice) -> Photos:
         rows = index.cpu().numpy() if isinstance(index, Tensor) else index
         crops = None if self.crops is None else Crops(self.crops.rows[rows])
         return Photos(self.pixels[index], self.labels[index], self.tracks[index], self.classes, crops)
 
-    def __add__(self, other: "Photos") -> "Photos":
+    def __add__(self, other: Photos) -> Photos:
         tracks = torch.cat([self.tracks, other.tracks + self.tracks.max() + 1])
         crops = None
         if self.crops or other.crops:
@@ -58,10 +58,10 @@ class Photos:
     def size(self) -> Size:
         return self.pixels.shape[2], self.pixels.shape[3]
 
-    def to(self, device: torch.device) -> "Photos":
+    def to(self, device: torch.device) -> Photos:
         return Photos(self.pixels.to(device), self.labels.to(device), self.tracks.to(device), self.classes, self.crops)
 
-    def at(self, size: Size) -> "Photos":
+    def at(self, size: Size) -> Photos:
         """The same photos at another size: read again from their files, so that no detail is lost, or else resized."""
         if tuple(size) == self.size:
             return self
@@ -75,14 +75,14 @@ class Photos:
         mixed.pixels[list(filed)] = pixels
         return mixed
 
-    def resized(self, size: Size) -> "Photos":
+    def resized(self, size: Size) -> Photos:
         return replace(self, pixels=in_chunks(lambda pixels: to_bytes(resize(pixels / 255, size)), self.pixels))
 
     def through(self, function: Callable[[Tensor], Tensor]) -> Tensor:
         """`function(self.images)`, without ever holding them all as floats."""
         return in_chunks(lambda pixels: function(pixels / 255), self.pixels)
 
-    def spread(self, count: int, dice: Dice) -> "Photos":
+    def spread(self, count: int, dice: Dice) -> Photos:
         """Pick up to `count` photos, taking classes in turn and, within a class, tracks in turn."""
         groups: dict[int, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
         labels, tracks = self.labels.tolist(), self.tracks.tolist()
@@ -91,7 +91,7 @@ class Photos:
         order = _in_turn([_in_turn(list(by_track.values())) for by_track in groups.values()])
         return self[torch.tensor(order[:count], dtype=torch.long)]
 
-    def divide(self, share: float, dice: Dice) -> tuple["Photos", "Photos"]:
+    def divide(self, share: float, dice: Dice) -> tuple[Photos, Photos]:
         """Set aside about `share` of each class's tracks, never its last; return the rest and those."""
         aside = tracks_aside(self.labels.cpu(), self.tracks.cpu(), share, dice).to(self.labels.device)
         return self[~aside], self[aside]

@@ -54,7 +54,7 @@ def read_table(path: Path, split: Split | None = None, images: Path | None = Non
     home = images or home_of(names, _places(path))
     sources = [home / name for name in names]
     boxes = _boxes(columns, list(rows.values()), sources, wheres)
-    tracks = map(track_id, cells.get("track", blank), cells.get("video", blank))
+    tracks = map(track_id, cells.get("track", blank), cells.get("video", blank), strict=True)
     splits = _splits(cells.get("split") or _split_cells(columns, list(rows.values())), wheres) or [split] * len(rows)
     fields = zip(sources, boxes, tracks, cells.get("label", blank), splits, cells.get("alias", blank), strict=True)
     return [Crop(source, box, track, label, side, alias=alias) for source, box, track, label, side, alias in fields]

@@ -29,7 +29,7 @@ def box_in_file(box: Size, size: Size, file_size: Size) -> Size:
         spare = (limit * file_side - 2 * max(file_side, side)) // side + 1
         return limit if side == file_side else max(0, min(spare, file_side))
 
-    height, width = map(longest, box, size, file_size)
+    height, width = map(longest, box, size, file_size, strict=True)
     return height, width
 
 

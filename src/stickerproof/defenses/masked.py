@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable
-from typing import TypeAlias
 
 import torch
 import torch.nn.functional as F
@@ -16,7 +15,7 @@ from stickerproof.models.classifier import Classifier, Defended, Explanation
 from stickerproof.models.decision import Decision
 
 # From log-probabilities (batch, views, classes) and which views exist (batch, views, 1), to (batch, classes).
-Fusion: TypeAlias = Callable[[Tensor, Tensor], Tensor]
+type Fusion = Callable[[Tensor, Tensor], Tensor]
 
 ROUNDS = (8, 14, 24, 40, 64, 128, 256, 512)  # masks seen, when a vote may stop
 STANDARD_ERRORS = 3

@@ -5,7 +5,6 @@ Each takes images (batch, 3, height, width) and boolean masks (batch, 1, height,
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -15,7 +14,7 @@ from torch import Tensor
 from stickerproof.data.tensors import from_pixels, luminance, to_pixels
 from stickerproof.defenses.telea import RADIUS
 
-Repair: TypeAlias = Callable[[Tensor, Tensor], Tensor]
+type Repair = Callable[[Tensor, Tensor], Tensor]
 
 
 def remap_white(images: Tensor, masks: Tensor) -> Tensor:

@@ -32,7 +32,7 @@ class Pairs:
     targets: Tensor
 
     @staticmethod
-    def named(photos: Photos, sources: Sequence[str], targets: Sequence[str], untargeted: bool = False) -> "Pairs":
+    def named(photos: Photos, sources: Sequence[str], targets: Sequence[str], untargeted: bool = False) -> Pairs:
         """Classes that are not named are those that have photos."""
         present = photos.labels.unique().tolist()
         starts, ends = class_indices(sources, photos.classes), class_indices(targets, photos.classes)
@@ -52,7 +52,7 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.sources) * len(self.targets) - int(torch.isin(self.sources, self.targets).sum())
 
-    def only_from(self, sources: Tensor) -> "Pairs":
+    def only_from(self, sources: Tensor) -> Pairs:
         return Pairs(self.sources[torch.isin(self.sources, sources)], self.targets)
 
     def every(self) -> Tensor:

@@ -26,7 +26,7 @@ class Placed:
     faces: Tensor
     errors: Tensor
 
-    def __getitem__(self, index: Tensor) -> "Placed":
+    def __getitem__(self, index: Tensor) -> Placed:
         return Placed(*(getattr(self, field.name)[index] for field in fields(self)))
 
 
@@ -47,7 +47,7 @@ class Trials:
     native: bool = False
 
     @staticmethod
-    def of(photos: Photos, placed: Placed | None = None) -> "Trials":
+    def of(photos: Photos, placed: Placed | None = None) -> Trials:
         """Each photo once, with no target and no answer yet."""
         unknown = torch.full_like(photos.labels, UNTARGETED)
         return Trials(photos, torch.arange(len(photos), device=unknown.device), unknown, unknown, placed)
@@ -55,7 +55,7 @@ class Trials:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, index: Tensor) -> "Trials":
+    def __getitem__(self, index: Tensor) -> Trials:
         placed = self.placed and self.placed[index]
         return replace(
             self, rows=self.rows[index], targets=self.targets[index], answers=self.answers[index], placed=placed
@@ -94,17 +94,17 @@ class Trials:
     def by_pair(self) -> Tensor:
         return equal_groups(self.sources * 2**20 + self.targets)
 
-    def split(self, count: int | None = None) -> list["Trials"]:
+    def split(self, count: int | None = None) -> list[Trials]:
         """In parts of `count`, or of as many as can be drawn at once."""
         numbers = torch.arange(len(self), device=self.rows.device)
         return [self[some] for some in numbers.split(count or chunk_size(self.photos.size, numbers.device))]
 
-    def at(self, size: Size) -> "Trials":
+    def at(self, size: Size) -> Trials:
         """The same trials at another size, holding only the photos that they use."""
         used, rows = self.rows.unique(return_inverse=True)
         return replace(self, photos=self.photos[used].at(size), rows=rows)
 
-    def answered_by(self, model: Classifier) -> "Trials":
+    def answered_by(self, model: Classifier) -> Trials:
         return replace(self, answers=torch.cat([model.predict(some.images) for some in self.split()]))
 
     def _scene(self, images: Tensor) -> Scene:

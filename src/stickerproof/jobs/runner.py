@@ -5,7 +5,6 @@ from concurrent.futures import Executor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import safetensors.torch
 import torch
@@ -17,8 +16,8 @@ from stickerproof.jobs.fingerprint import fingerprint
 from stickerproof.outputs import Run
 from stickerproof.progress import tell, track
 
-Outcome: TypeAlias = dict[str, Tensor]
-Job: TypeAlias = Callable[[], Outcome]
+type Outcome = dict[str, Tensor]
+type Job = Callable[[], Outcome]
 
 WORKERS_SECONDS = 60
 
@@ -57,7 +56,7 @@ def _read(file: Path) -> Outcome | None:
         with safetensors.safe_open(file, "pt") as opened:
             tensors = {name: opened.get_tensor(name).clone() for name in opened.offset_keys()}
             return tensors if opened.metadata() == {"digest": fingerprint(sorted(tensors.items()))} else None
-    except (OSError, safetensors.SafetensorError):
+    except OSError, safetensors.SafetensorError:
         return None
 
 

@@ -64,7 +64,7 @@ class Classifier(nn.Module):
         return is_large(self.size)
 
     @property
-    def stand_in(self) -> "Classifier | None":
+    def stand_in(self) -> Classifier | None:
         """For a large classifier, a small one that answers much alike, on which an attack can do its searching."""
         return None
 

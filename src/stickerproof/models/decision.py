@@ -55,7 +55,7 @@ class Decision:
         trusted = self.trusted
         return torch.ones_like(self.labels, dtype=torch.bool) if trusted is None else trusted
 
-    def outcomes(self, truth: Tensor) -> "Outcomes":
+    def outcomes(self, truth: Tensor) -> Outcomes:
         """Hold the answers against the true labels.
 
         >>> scores, trust = torch.eye(2)[[0, 1, 1]], torch.tensor([[-1.0, 1], [1, -1], [1, 1]])
@@ -65,7 +65,7 @@ class Decision:
         right, vouched = self.labels == truth, self.vouched
         return Outcomes(right, ~right & ~vouched, ~right & vouched)
 
-    def map(self, function: Callable[[Tensor], Tensor]) -> "Decision":
+    def map(self, function: Callable[[Tensor], Tensor]) -> Decision:
         """Apply `function` to every tensor, as to pick rows or to change device."""
         tensors = {name: function(value) for name, value in self.tensors().items()}
         prove = self.prove
@@ -77,19 +77,19 @@ class Decision:
         return {name: value for name, value in named.items() if value is not None}
 
     @staticmethod
-    def join(parts: Sequence["Decision"]) -> "Decision":
+    def join(parts: Sequence[Decision]) -> Decision:
         """The rows of several decisions of one model, in order."""
         tensors = {name: torch.cat([part.tensors()[name] for part in parts]) for name in parts[0].tensors()}
         proofs = [part.prove for part in parts if part.prove]
         prove = (lambda: torch.cat([proof() for proof in proofs])) if proofs else None
         return replace(parts[0], **tensors, prove=prove)  # type: ignore[arg-type]
 
-    def of_signs(self, frames: Tensor) -> "Decision":
+    def of_signs(self, frames: Tensor) -> Decision:
         """Pool the rows that each row of `frames`, (signs, any), names."""
         owners = torch.arange(len(frames)).repeat_interleave(frames.shape[1])
         return self.map(lambda values: values[frames.flatten()]).by_track(owners)
 
-    def by_track(self, tracks: Tensor) -> "Decision":
+    def by_track(self, tracks: Tensor) -> Decision:
         """Pool the rows that share a number in `tracks` (rows,), in order of first appearance.
 
         A sign is certified when all its frames are, and agree: then their mean cannot put another class first.

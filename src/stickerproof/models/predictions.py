@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypedDict, TypeVar
+from typing import Any, Protocol, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,10 @@ from stickerproof.data.images import Size
 NEVER = -1e4  # the log-probability, or the trust, of a class that cannot be the answer
 FULL_TRACK = 4  # frames that a track needs for its whole `track_bonus`
 
-Array = TypeVar("Array", bound=Any)
 
-
-def pooled(fields: dict[str, Array], mean: Callable[[Array], Array], frames: Array, bonus: float) -> dict[str, Array]:
+def pooled[Array: Any](
+    fields: dict[str, Array], mean: Callable[[Array], Array], frames: Array, bonus: float
+) -> dict[str, Array]:
     """How frames become one answer for each sign, in NumPy or PyTorch. The scores are left to be normalised.
 
     `mean` takes rows of frames to rows of signs, and `frames`, (signs, 1), counts each sign's.
@@ -52,7 +52,7 @@ class Predictions:
                 tamper=None if tamper is None else round(float(tamper[row]), 4),
             )
 
-    def by_track(self, tracks: Sequence[Hashable]) -> "Predictions":
+    def by_track(self, tracks: Sequence[Hashable]) -> Predictions:
         """Pool the rows that have equal `tracks`, in order of first appearance."""
         numbers = {track: number for number, track in enumerate(dict.fromkeys(tracks))}
         rows = np.array([numbers[track] for track in tracks])
@@ -66,7 +66,7 @@ class Predictions:
         return Predictions(pooled(self.fields, mean, frames[:, None], self.track_bonus), 0)
 
     @staticmethod
-    def join(parts: Sequence["Predictions"]) -> "Predictions":
+    def join(parts: Sequence[Predictions]) -> Predictions:
         """The rows of several predictions of one model, in order, without their proofs."""
         fields = {name: np.concatenate([part.fields[name] for part in parts]) for name in parts[0].fields}
         return Predictions(fields, parts[0].track_bonus)

@@ -48,7 +48,7 @@ class DesignAttacker:
     effort: float
 
     @staticmethod
-    def on(signs: Signs, model: Classifier, effort: float) -> "DesignAttacker":
+    def on(signs: Signs, model: Classifier, effort: float) -> DesignAttacker:
         return DesignAttacker(model, fit_to(signs.rgba, (GRID, GRID)), effort)
 
     def score(self, comparison: Comparison, photos: Photos, jobs: Jobs, dice: Dice) -> tuple[AttackResults, Strip]:

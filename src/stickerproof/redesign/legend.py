@@ -70,14 +70,15 @@ def _background(labels: NDArray[np.uint8], pixels_deep: NDArray[np.float32], col
     cells = depth[plate].astype(np.int64) * len(colours) + labels[plate]
     counts = np.bincount(cells, minlength=RINGS * len(colours)).reshape(RINGS, -1)
     counts = convolve1d(counts, np.ones(math.ceil(1 / ring_pixels) | 1), axis=0)  # a ring spans a pixel at least
-    *borders, field = _bands(counts, colours, plate.sum() > 0.7 * hull(plate).sum())
+    area = int(plate.sum())
+    *borders, field = _bands(counts, colours, area > 0.7 * int(hull(plate).sum()))
 
     background = pieces_touching(labels == field.colour, depth > field.start + 1)
     rest = labels * ((depth > field.start) & ~background)
     for colour in np.unique(rest[rest > 0]):
-        background &= ~solid_panels(rest == colour, plate.sum())
+        background &= ~solid_panels(rest == colour, area)
         if colours[colour].max() >= BLACK:
-            background &= ~split_panel((rest == colour) & (depth > field.start + 3), plate.sum())
+            background &= ~split_panel((rest == colour) & (depth > field.start + 3), area)
     for band in borders:
         own = labels == band.colour
         border = pieces_touching(own, (depth >= band.start) & (depth < band.end))
@@ -155,7 +156,7 @@ def _is_field_around_a_ring(share: NDArray[np.float64], band: Band, colours: NDA
 
 def _field(edge: NDArray[np.float64], counts: NDArray[np.int64], colours: NDArray[np.int64]) -> int:
     """The colour with most of the field's edge and area; between near equals, the lightest; 0 if it is unclear."""
-    area, is_black = counts.sum(0) / max(1, counts.sum()), colours.max(1) < BLACK
+    area, is_black = counts.sum(0) / max(1, int(counts.sum())), colours.max(1) < BLACK
     if edge.max() > 0.7:
         colour = int(edge.argmax())
         return 0 if is_black[colour] and area[colour] < 0.6 else colour  # black is more often the symbol

@@ -10,7 +10,7 @@ def solid_panels(ink: Mask, plate_area: int) -> Mask:
     """Shapes in one `ink` whose holes are lamps or letters, filled in. An 0 or an 8 is no panel."""
     panels = np.zeros(ink.shape, np.uint8)
     contours, tree = cv2.findContours(ink.astype(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    parents = tree[0, :, 3]
+    parents = tree[0, :, 3].astype(np.int32)
     for parent in np.unique(parents[parents >= 0]).tolist():
         outer = contours[parent]
         holes = [contours[index] for index in np.flatnonzero(parents == parent).tolist()]

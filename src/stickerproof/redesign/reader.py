@@ -66,6 +66,6 @@ class DesignReader(Voting):
         pixels = [[math.ceil(area * face * SIDE**2) for area in areas] for face in self.face_shares]
         return certify_area(self.comparison, images, labels, torch.tensor(pixels, device=self.device)[labels])
 
-    def under(self, guarantee: Guarantee) -> "DesignReader":
+    def under(self, guarantee: Guarantee) -> DesignReader:
         """The same voters under another rule or box."""
         return DesignReader(self.voters, self.classes, guarantee, self.face_shares, self.comparison).to(self.device)

@@ -97,7 +97,8 @@ def read_artwork(file: Path) -> Artwork:
     paint_sizes, legend_sizes = (
         np.bincount(labels[part], minlength=len(colours) + 1)[1:] for part in (face & ~legend, legend)
     )
-    chosen = [index for index in np.argsort(-paint_sizes)[:MOST_PAINTS] if paint_sizes[index] > 0.02 * face.sum()]
+    largest = np.argsort(-paint_sizes)[:MOST_PAINTS].tolist()
+    chosen = [index for index in largest if paint_sizes[index] > 0.02 * face.sum()]
     if not chosen:
         raise StickerproofError(f"{file}: found no flat-coloured field or border to carry a pattern")
     numbers = np.zeros(len(colours) + 1, np.uint8)

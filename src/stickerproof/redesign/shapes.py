@@ -1,12 +1,10 @@
 """Geometry of boolean masks."""
 
-from typing import TypeAlias
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Mask: TypeAlias = NDArray[np.bool_]
+type Mask = NDArray[np.bool_]
 
 
 def pieces(mask: Mask, least: float) -> list[Mask]:

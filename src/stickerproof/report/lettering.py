@@ -75,7 +75,7 @@ def _system_fonts() -> list[str]:
 def _letters_of(file: str) -> frozenset[int]:
     try:
         font = FT2Font(file)
-    except (OSError, RuntimeError):  # a damaged font is not the user's concern
+    except OSError, RuntimeError:  # a damaged font is not the user's concern
         return frozenset()
     return frozenset(font.get_charmap() if font.scalable else ())
 

@@ -1,7 +1,7 @@
 """The boxes in one frame: the record that passes from detector to tracker."""
 
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from stickerproof.data.images import Size
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Pixels: TypeAlias = NDArray[np.uint8]  # a whole frame, (height, width, 3), RGB
+type Floats = NDArray[np.floating[Any]]
+type Pixels = NDArray[np.uint8]  # a whole frame, (height, width, 3), RGB
 
 SAME_OBJECT = 0.45  # the overlap (IoU) above which two boxes are on one object
 MOST_BOXES = 300
@@ -30,7 +30,7 @@ class Detections:
     runners_up: Floats | None = None
 
     @staticmethod
-    def of(rows: Any) -> "Detections":
+    def of(rows: Any) -> Detections:
         """Read rows of x1, y1, x2, y2, each with a confidence and then a class if there is one.
 
         >>> Detections.of([[10, 20, 30, 40]]).confidences
@@ -53,16 +53,16 @@ class Detections:
     def __len__(self) -> int:
         return len(self.boxes)
 
-    def __getitem__(self, rows: NDArray[Any]) -> "Detections":
+    def __getitem__(self, rows: NDArray[Any]) -> Detections:
         runners_up = None if self.runners_up is None else self.runners_up[rows]
         return Detections(self.boxes[rows], self.confidences[rows], self.classes[rows], runners_up)
 
-    def within(self, size: Size) -> "Detections":
+    def within(self, size: Size) -> Detections:
         """Clip the boxes to a frame, and drop those with under two pixels left."""
         boxes = self.boxes.clip(0, size[::-1] * 2)
         return replace(self, boxes=boxes)[(boxes[:, 2:] - boxes[:, :2]).min(1) >= 2]
 
-    def suppressed(self) -> "Detections":
+    def suppressed(self) -> Detections:
         """Keep the most confident box on each object, whatever its class: one sign is often given two."""
         corners_and_sides = np.hstack([self.boxes[:, :2], self.boxes[:, 2:] - self.boxes[:, :2]])
         kept = cv2.dnn.NMSBoxes(corners_and_sides.tolist(), self.confidences.tolist(), 0, SAME_OBJECT)

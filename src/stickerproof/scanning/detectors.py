@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +47,7 @@ class Detector:
         return None if index < 0 else self.names[index] if index < len(self.names) else str(index)
 
 
-DetectorLike: TypeAlias = PathLike | Callable[[Pixels], Any] | Detector
+type DetectorLike = PathLike | Callable[[Pixels], Any] | Detector
 
 
 def open_detector(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from stickerproof.data.images import Size
 from stickerproof.errors import UsageError
 from stickerproof.scanning.detections import Detections, Floats
 
-Outputs: TypeAlias = Mapping[str, NDArray[Any]]  # by name, in the file's order
+type Outputs = Mapping[str, NDArray[Any]]  # by name, in the file's order
 
 STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32))
 COLUMNS = ("x1", "y1", "x2", "y2", "score", "class")
@@ -66,7 +66,7 @@ class RowHead:
         return Detections.of(rows[rows[:, 4] >= threshold])  # which also drops padding
 
 
-Head: TypeAlias = DenseHead | RowHead
+type Head = DenseHead | RowHead
 
 
 def find_head(outputs: Outputs, size: Size, class_count: int | None, layout: str | None = None) -> Head:

@@ -5,7 +5,6 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -25,8 +24,6 @@ RATE = 8.0
 FAINT = 0.4  # of the threshold. Such boxes keep a track going, but do not make it a sign
 FLICKER = 0.5  # a box that a video shows only once, and cut or with less confidence than this, is noise
 
-Model = TypeVar("Model", bound=Predictor, covariant=True)
-
 
 @dataclass
 class _Evidence:
@@ -41,7 +38,7 @@ class _Evidence:
 
 
 @dataclass(frozen=True)
-class Scanner(Generic[Model]):
+class Scanner[Model: Predictor]:
     """The detector sees about `rate` frames a second, and must have `threshold` confidence in a sign once."""
 
     model: Model

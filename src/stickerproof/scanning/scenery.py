@@ -27,10 +27,10 @@ class Lens:
         height, width = self.size
         return np.array([0.45 * width, HORIZON * height]) + np.array([x, y]) * 0.85 * width / (ahead - self.driven)
 
-    def sees(self, sprite: "Sprite") -> bool:
+    def sees(self, sprite: Sprite) -> bool:
         return 2 < sprite.ahead - self.driven < 110
 
-    def box(self, sprite: "Sprite") -> Floats:
+    def box(self, sprite: Sprite) -> Floats:
         halves = ((side * sprite.width / 2, side * sprite.height / 2) for side in (-1, 1))
         return np.concatenate([self.project(sprite.x + x, sprite.y + y, sprite.ahead) for x, y in halves])
 
@@ -80,7 +80,7 @@ def backdrop(size: Size, dice: Dice) -> Pixels:
         picture = _blend(picture, np.array(colour), down + rise * height * ridge)
     pixel = EYE_HEIGHT / down.clip(min=0.5)  # how wide one is on the ground
     x = across * pixel
-    ground = np.array([0.42, 0.56, 0.27]) * (1 + 0.04 * _noise(dice, 60, size)[..., None])
+    ground: Floats = np.array([0.42, 0.56, 0.27]) * (1 + 0.04 * _noise(dice, 60, size)[..., None])
     bands = [(ROAD[0] - 0.6, ROAD[1] + 0.6, (0.62, 0.59, 0.50)), (ROAD[0] - 0.3, ROAD[1] + 0.3, (0.33, 0.34, 0.37))]
     for left, right, paint in [*bands, *((edge - 0.06, edge + 0.06, (0.9, 0.9, 0.88)) for edge in ROAD)]:
         ground = _blend(ground, np.array(paint), np.minimum(x - left, right - x) / (2 * pixel) + 0.5)

@@ -1,9 +1,9 @@
 """What a scan finds: one record for each physical sign."""
 
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
-Sighting: TypeAlias = tuple[int, int, int, int, int]  # frame, x1, y1, x2, y2
+type Sighting = tuple[int, int, int, int, int]  # frame, x1, y1, x2, y2
 
 UNVOUCHED = (
     "Nothing vouches for these labels: the model has no trust, so it names any box, even one that is not a sign."
@@ -33,7 +33,7 @@ class Sign:
     boxes: list[Sighting] = field(repr=False)
 
     @staticmethod
-    def from_json(fields: dict[str, Any]) -> "Sign":
+    def from_json(fields: dict[str, Any]) -> Sign:
         return Sign(**{**fields, "boxes": [tuple(row) for row in fields["boxes"]]})
 
     @property

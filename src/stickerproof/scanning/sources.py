@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from numbers import Real
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -87,7 +87,7 @@ class Feed:
             yield Frame(index, latest - start, partial(as_pixels, frame), is_pair or bool(self.fps))
 
 
-Source: TypeAlias = Video | Stills | Feed
+type Source = Video | Stills | Feed
 
 
 class DamagedSource(StickerproofError):

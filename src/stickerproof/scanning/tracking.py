@@ -152,7 +152,7 @@ def _look(pixels: Pixels, box: Floats) -> Floats:
     """A blurred thumbnail, scaled so that the product of two is their correlation."""
     left, top, right, bottom = box.round().astype(int)
     small = cv2.resize(pixels[top:bottom, left:right], (LOOK_SIDE, LOOK_SIDE), interpolation=cv2.INTER_AREA)
-    look = cv2.GaussianBlur(small.astype(np.float64), (3, 3), 0).ravel()
+    look = np.asarray(cv2.GaussianBlur(small.astype(np.float64), (3, 3), 0), np.float64).ravel()
     return _unit(look - look.mean())
 
 

@@ -44,11 +44,11 @@ def _opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
                 container_options={"format_whitelist": FORMATS, "protocol_whitelist": "none"},
                 **LENIENT_TAGS,
             )
-        except (av.FFmpegError, OSError):
+        except av.FFmpegError, OSError:
             raise StickerproofError(f"{path}: is not a video, or is damaged before its first frame") from None
         with container:
             stream = container.streams.best("video")
-            if not isinstance(stream, av.VideoStream) or not stream.codec_context:
+            if not isinstance(stream, av.VideoStream) or not stream.cctx:
                 raise StickerproofError(f"{path}: has no video that can be decoded")
             yield container, stream
 
@@ -83,14 +83,14 @@ def read_video(path: Path) -> Iterator[Frame]:
 
 def _decoded(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
     # Most decoders paint over damage without a word. H.264's marks the frame, and would explode at harmless notes.
-    stream.codec_context.options = {} if stream.codec_context.name == "h264" else {"err_detect": "explode"}
-    stream.thread_type, stream.codec_context.thread_count = "AUTO", thread_count()
+    stream.cctx.options = {} if stream.cctx.name == "h264" else {"err_detect": "explode"}
+    stream.cctx.thread_type, stream.cctx.thread_count = "AUTO", thread_count()
     has_begun, end, slack = False, 0.0, SHORTFALL
     for packet in container.demux():
         if packet.pts is not None and packet.time_base:
             length = float((packet.duration or 0) * packet.time_base)
             end, slack = max(end, float(packet.pts * packet.time_base) + length), max(slack, length)
-        if packet.stream.index != stream.index:
+        if packet.stream_index != stream.index:
             continue
         if packet.is_corrupt:
             yield from stream.decode()
@@ -127,8 +127,8 @@ def write_video(path: Path, frames: Iterable[Frame], quality: int = 23) -> None:
         rate = Fraction(min(max(1 / step, 1), 240)).limit_denominator(1001)
         stream = container.add_stream("libx264", rate, {"preset": "veryfast", "crf": str(quality), "bf": "0"})
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
-        codec = stream.codec_context
+        codec = stream.cctx
+        codec.width, codec.height, codec.pix_fmt = width, height, "yuv420p"
         codec.time_base, codec.thread_count = CLOCK, thread_count()
         codec.colorspace, codec.color_range = 6, ColorRange.MPEG  # BT.601, which OpenCV converts to
         tick = -1

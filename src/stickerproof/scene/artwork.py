@@ -28,14 +28,14 @@ class Signs:
     outlines: Tensor  # (count, points, 2): the face's outermost point in many directions, as x, y in [-1, 1]
 
     @classmethod
-    def of(cls, names: Sequence[str], pictures: Sequence[Image.Image], boxes: Sequence[Box], side: int) -> "Signs":
+    def of(cls, names: Sequence[str], pictures: Sequence[Image.Image], boxes: Sequence[Box], side: int) -> Signs:
         """Cut each face's box from its RGBA picture."""
         rgba = torch.stack([stretch(picture, box, side) for picture, box in zip(pictures, boxes, strict=True)])
         aspects = torch.tensor([(right - left) / (bottom - top) for left, top, right, bottom in boxes])
         return cls.outlined(names, rgba, aspects)
 
     @classmethod
-    def outlined(cls, names: Sequence[str], rgba: Tensor, aspects: Tensor) -> "Signs":
+    def outlined(cls, names: Sequence[str], rgba: Tensor, aspects: Tensor) -> Signs:
         """Find each sign's outline from its opaque part."""
         faces = resize(rgba[:, 3:], (64, 64)).flatten(1).cpu() > 0.4
         points = torch.cartesian_prod(*[torch.linspace(-1, 1, 64)] * 2).flip(1)
@@ -43,12 +43,12 @@ class Signs:
         reach = torch.stack([angles.cos(), angles.sin()], 1) @ points.T
         return cls(list(names), rgba, aspects, points[(reach - 4 * ~faces[:, None]).argmax(2)].to(rgba.device))
 
-    def __getitem__(self, indices: list[int]) -> "Signs":
+    def __getitem__(self, indices: list[int]) -> Signs:
         return Signs(
             [self.names[i] for i in indices], self.rgba[indices], self.aspects[indices], self.outlines[indices]
         )
 
-    def to(self, device: torch.device) -> "Signs":
+    def to(self, device: torch.device) -> Signs:
         return Signs(self.names, self.rgba.to(device), self.aspects.to(device), self.outlines.to(device))
 
 

@@ -48,7 +48,7 @@ class Scene:
     def __len__(self) -> int:
         return len(self.images)
 
-    def __getitem__(self, index: Tensor) -> "Scene":
+    def __getitem__(self, index: Tensor) -> Scene:
         return Scene(*(getattr(self, field.name).index_select(0, index) for field in fields(self)))
 
     @property
@@ -64,7 +64,7 @@ class Scene:
         """How many photos of this size one scene should hold."""
         return max(4, SCENE_PIXELS // (size[0] * size[1]))
 
-    def shrunk(self, size: Size) -> "Scene":
+    def shrunk(self, size: Size) -> Scene:
         """A scene whose stickered photos are nearly this one's, resized."""
         variance = (self.sigma.square() + WARP_VARIANCE) * (max(size) / max(self.size)) ** 2 + SHRINKING_VARIANCE
         return replace(

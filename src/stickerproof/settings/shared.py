@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from cyclopts import Parameter, Token
 
@@ -49,7 +49,7 @@ def words(metavar: str, name: str | None = None) -> Parameter:
 
 
 SHARE = Parameter(metavar="SHARE", converter=_as_share)
-Pluggable: TypeAlias = PathLike | Callable[..., Any]  # a name, a file, my.module:callable, or the thing itself
+type Pluggable = PathLike | Callable[..., Any]  # a name, a file, my.module:callable, or the thing itself
 
 Seed = Annotated[int, Parameter(help="Seeds every random draw.")]
 Bank = Annotated[Any, word("FILE"), Parameter(help="The bank.safetensors that attack wrote.")]

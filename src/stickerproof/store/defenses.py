@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from stickerproof.compute import Dice
 from stickerproof.defenses.catalog import Defense, parse
@@ -19,7 +19,7 @@ from stickerproof.scene.bank import MaskBank
 from stickerproof.store.container import read_contents
 from stickerproof.store.formats import classifier_from, load_bank, painter_from, restorer_from
 
-DefenseLike: TypeAlias = PathLike | Restorer | Defense | Callable[[Classifier], Any]
+type DefenseLike = PathLike | Restorer | Defense | Callable[[Classifier], Any]
 
 
 def open_defense(defense: DefenseLike) -> Defense:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -25,7 +25,6 @@ from stickerproof.redesign.window_net import WindowNet
 from stickerproof.scene.bank import MaskBank
 from stickerproof.store.container import Contents, read_contents, save_contents
 
-Net = TypeVar("Net", bound=nn.Module)
 ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {"lisa-cnn": LisaCNN, "sign-net": SignNet}
 COMPARISON = "comparison."  # begins the names of its tensors in a design's file
 
@@ -64,7 +63,7 @@ def save(thing: Classifier | Restorer | MaskBank, path: PathLike) -> None:
     raise StickerproofError(f"{path}: only Stickerproof's own architectures can be saved; use export for others")
 
 
-def with_weights(net: Net, weights: dict[str, Tensor], origin: object) -> Net:
+def with_weights[Net: nn.Module](net: Net, weights: dict[str, Tensor], origin: object) -> Net:
     """Load weights and freeze the network, or say in one line how they do not fit."""
     wanted = net.state_dict()
     if missing := [name for name in wanted if name not in weights]:
@@ -81,11 +80,11 @@ def with_weights(net: Net, weights: dict[str, Tensor], origin: object) -> Net:
     return net.eval().requires_grad_(False)
 
 
-def _rebuild(build: Callable[[], Net], contents: Contents) -> Net:
+def _rebuild[Net: nn.Module](build: Callable[[], Net], contents: Contents) -> Net:
     with torch.device("meta"):  # a header that asks for a huge network allocates nothing
         net = build()
     net = with_weights(net, contents.tensors, contents.path)
-    return net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return net.to(memory_format=torch.channels_last)
 
 
 def classifier_from(contents: Contents) -> Classifier:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 import torch
 from torch import nn
@@ -25,7 +25,7 @@ from stickerproof.store.container import read_contents
 from stickerproof.store.formats import classifier_from, with_weights
 from stickerproof.store.weights import read_weights, refuse_program
 
-ModelLike: TypeAlias = PathLike | nn.Module
+type ModelLike = PathLike | nn.Module
 
 BUNDLED = Path(__file__).parent.parent / "bundled"
 DEFAULT_SIZE = (32, 32)

@@ -55,7 +55,7 @@ class Budget:
         if not self.effort > 0 or not (self.minutes is None or self.minutes > 0):
             raise UsageError("effort and minutes must be above 0")
 
-    def part(self, share: float, effort: float = 1) -> "Budget":
+    def part(self, share: float, effort: float = 1) -> Budget:
         """The budget of a stage that may take `share` of the time, with its steps scaled by `effort`."""
         return replace(self, effort=self.effort * effort, minutes=self.minutes and self.minutes * share)
 
@@ -117,7 +117,7 @@ def _resume(path: Path, parts: list[Any]) -> tuple[int, float]:
     try:
         with zipfile.ZipFile(path) as archive:  # torch.load does not check the archive's checksums
             is_sound = archive.testzip() is None
-    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
+    except OSError, ValueError, NotImplementedError, zipfile.BadZipFile:
         is_sound = False
     if not is_sound:
         return 0, 0.0

@@ -30,11 +30,11 @@ class Glimpses:
     readings: Floats
 
     @staticmethod
-    def of(sites: Sequence[Site], close_ups: Sequence[Pixels], found: Sequence[Detections]) -> "Glimpses":
-        return Glimpses(sites, close_ups, np.array(list(map(_reading, sites, found))))
+    def of(sites: Sequence[Site], close_ups: Sequence[Pixels], found: Sequence[Detections]) -> Glimpses:
+        return Glimpses(sites, close_ups, np.array(list(map(_reading, sites, found, strict=True))))
 
     def crops(self, size: Size, margin: float) -> Tensor:
-        boxes = map(box_of, self.sites, self.readings)
+        boxes = map(box_of, self.sites, self.readings, strict=True)
         pairs = zip(self.close_ups, boxes, strict=True)
         return from_pixels(np.stack([cut(Image.fromarray(pixels), box, size, margin) for pixels, box in pairs]))
 

@@ -35,7 +35,7 @@ class SignResult:
     endings: dict[str, dict[str, Ending]]
 
     @staticmethod
-    def from_json(fields: dict[str, Any]) -> "SignResult":
+    def from_json(fields: dict[str, Any]) -> SignResult:
         endings = {
             title: {trial: Ending(**ending) for trial, ending in by_trial.items()}
             for title, by_trial in fields["endings"].items()

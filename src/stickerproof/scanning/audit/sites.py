@@ -74,7 +74,7 @@ class Site:
         return _pasted(close_up, self.frame, self.around)
 
     def in_close_up(self, box: ArrayLike) -> Box:
-        left, top, right, bottom = (np.rint(box) - self.around[:2] * 2).astype(int).tolist()
+        left, top, right, bottom = (np.asarray(box).round() - self.around[:2] * 2).astype(int).tolist()
         return left, top, right, bottom
 
     def as_cut(self, box: Box, size: Size, margin: float) -> Scene:

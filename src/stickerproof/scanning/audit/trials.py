@@ -73,10 +73,12 @@ class _Trials:
         self.starts = bare[:, None]
         random = self._checked(Method("random", _at_random, mixes_classes=True), SilentError, self.everyone)
         self.clean, self.random = (
-            {pipeline.title: list(map(pipeline.ending, sites, layouts)) for pipeline in attacker.pipelines}
+            {one.title: list(map(one.ending, sites, layouts, strict=True)) for one in attacker.pipelines}
             for layouts in (bare, random)
         )
-        self.aimed = {title: list(map(_worse, self.clean[title], self.random[title])) for title in self.clean}
+        self.aimed = {
+            title: list(map(_worse, self.clean[title], self.random[title], strict=True)) for title in self.clean
+        }
         self.hiding: list[Ending] = []
 
     def forge(self, pipeline: Pipeline) -> None:
@@ -89,7 +91,7 @@ class _Trials:
         first = self.attacker.pipelines[0]
         aim = Aim("Hiding", first.scanner, lambda glimpses, _: first.visibility(glimpses))
         layouts = self._hunt(aim, SilentError, self.everyone)
-        self.hiding = list(map(first.ending, self.sites, layouts))
+        self.hiding = list(map(first.ending, self.sites, layouts, strict=True))
         for pipeline in self.attacker.pipelines:
             self._try(pipeline, layouts, self.everyone)
 
