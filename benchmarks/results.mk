@@ -14,7 +14,7 @@ tables: trust frames designs
 
 # Trust
 
-trust: $(addsuffix /results.json,lisa others longer-training longer-attack gtsrb) marks.md
+trust: $(addsuffix /results.json,lisa robust others longer-training longer-attack gtsrb) marks.md
 
 restorer.safetensors:
 	stickerproof harden $(LISA_CNN) $(LISA) -o $@
@@ -40,8 +40,11 @@ strangers.csv:
 lisa/results.json: restorer.safetensors strangers.csv
 	$(AUDIT) --strangers strangers.csv $(PAPERS) $(DEFENSES)
 
-others/results.json: robust.safetensors doa.safetensors strangers.csv | untrusting.safetensors
-	CLASSIFIER=untrusting.safetensors $(AUDIT) --strangers strangers.csv $(DEFENSES) --adaptive 3 \
+robust/results.json: robust.safetensors strangers.csv
+	$(AUDIT) --strangers strangers.csv $(DEFENSES)
+
+others/results.json: doa.safetensors strangers.csv | untrusting.safetensors
+	CLASSIFIER=untrusting.safetensors $(AUDIT) --strangers strangers.csv $(DEFENSES) \
 	  --defense benchmarks.confidence:thresholded
 
 longer-training/results.json: restorer-effort3.safetensors strangers.csv

@@ -43,7 +43,7 @@ def doubt(row: Row, condition: str, unit: str) -> str:
 
 def on_lisa() -> list[Row]:
     """The bare model, and then every defence."""
-    runs = done({run: run for run in ("lisa", "longer-training", "others")})
+    runs = done({run: run for run in ("lisa", "longer-training", "robust", "others")})
     rows = [row for run in runs.values() for row in run["defenses"]]
     return [read("lisa")["bare"], *(row | {"title": TITLES.get(row["name"], row["title"])} for row in rows)]
 

@@ -51,7 +51,8 @@ def finished_jobs(folder):
 @pytest.fixture(scope="module")
 def unbroken(folder, tmp_path_factory):
     output = tmp_path_factory.mktemp("unbroken")
-    subprocess.run([sys.executable, "-m", "stickerproof", "audit", "bundled", folder, "-o", output, *AUDIT], check=True)
+    command = [sys.executable, "-m", "stickerproof", "audit", "bundled", folder, "-o", output, *AUDIT]
+    assert b"leaked" not in subprocess.run(command, check=True, capture_output=True).stderr  # Triton's, at exit
     return output
 
 
