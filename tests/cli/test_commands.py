@@ -45,6 +45,7 @@ def test_help_imports_nothing_heavy():
 
 def test_version_and_public_names(cli):
     assert cli("--version").out == f"stickerproof {sp.__version__}\n"
+    assert all(callable(getattr(sp, name)) for name in sp.__all__)
     assert all(inspect.signature(getattr(sp, name)) for name in sp.__all__ if not name.endswith("Error"))
 
 
