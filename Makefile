@@ -3,6 +3,7 @@ STICKERPROOF_REAL_DATA ?= ../shared
 # `make test PYTHON=python3.15` has an environment of its own, .venv-python3.15.
 VENV := .venv$(if $(filter command,$(origin PYTHON)),-$(notdir $(PYTHON)))
 BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip
 LOWEST := .venv-lowest
 
 .PHONY: install demo test test-lowest bench results weights lock
@@ -11,7 +12,7 @@ install: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml requirements.lock
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable ".[dev]"
+	$(PIP) install --quiet --constraint requirements.lock --editable ".[dev]"
 	touch $@
 
 demo: install
@@ -54,4 +55,4 @@ weights: install
 	$(BIN)/python scripts/build_bundled.py
 
 lock:
-	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements.lock
+	$(PIP) freeze --exclude-editable | sed 's/+cpu$$//' > requirements.lock
