@@ -19,12 +19,12 @@ trust: $(addsuffix /results.json,lisa robust others longer-training longer-attac
 restorer.safetensors:
 	stickerproof harden $(LISA_CNN) $(LISA) -o $@
 
-restorer-effort3.safetensors:
-	stickerproof harden $(LISA_CNN) $(LISA) -o $@ --effort 3
-
 # `train --robust` would learn this very verifier again, as a test checks.
 robust.safetensors: restorer.safetensors
 	python -m benchmarks.verifier_of $< $@
+
+robust-effort3.safetensors:
+	stickerproof train $(LISA) --robust -o $@ --effort 3
 
 doa.safetensors:
 	stickerproof train $(LISA) --doa -o $@
@@ -47,11 +47,11 @@ others/results.json: doa.safetensors strangers.csv | untrusting.safetensors
 	CLASSIFIER=untrusting.safetensors $(AUDIT) --strangers strangers.csv $(DEFENSES) \
 	  --defense benchmarks.confidence:thresholded
 
-longer-training/results.json: restorer-effort3.safetensors strangers.csv
+longer-training/results.json: robust-effort3.safetensors strangers.csv
 	$(AUDIT) --strangers strangers.csv $(DEFENSES)
 
-longer-attack/results.json: restorer.safetensors
-	$(AUDIT) $(DEFENSES) --effort 5
+longer-attack/results.json: robust.safetensors
+	python -m benchmarks.longer_attack $< $(@D)
 
 gtsrb.csv:
 	python -m benchmarks.marks split $@

@@ -15,8 +15,8 @@ Row = dict[str, Any]
 
 PAGE = ROOT / "docs/results.md"
 TITLES = {
-    "restorer-effort3.safetensors": "Restorer, `harden --effort 3`",
     "robust.safetensors": "`train --robust`",
+    "robust-effort3.safetensors": "`train --robust --effort 3`",
     "doa.safetensors": "DOA",
     "benchmarks.confidence:thresholded": "Confidence threshold",
 }
@@ -43,7 +43,7 @@ def doubt(row: Row, condition: str, unit: str) -> str:
 
 def on_lisa() -> list[Row]:
     """The bare model, and then every defence."""
-    runs = done({run: run for run in ("lisa", "longer-training", "robust", "others")})
+    runs = done({run: run for run in ("lisa", "robust", "longer-training", "others")})
     rows = [row for run in runs.values() for row in run["defenses"]]
     return [read("lisa")["bare"], *(row | {"title": TITLES.get(row["name"], row["title"])} for row in rows)]
 
@@ -69,8 +69,8 @@ def accuracy(rows: list[Row]) -> Table:
 
 
 def longer_attack() -> Table:
-    yield ["Attack on the restorer", "Silent errors, each sign", "Silent errors, each photo", "Accuracy, each photo"]
-    for title, run in done({"Default": "lisa", "`audit --effort 5`": "longer-attack"}).items():
+    yield ["Effort of the attack", "Silent errors, each sign", "Silent errors, each photo", "Accuracy, each photo"]
+    for title, run in done({"Default": "robust", "Five times": "longer-attack"}).items():
         row = run["defenses"][-1]
         errors = (cell(row, f"aimed_{unit}", "silent") for unit in ("signs", "photos"))
         yield [title, *errors, cell(row, "adaptive", "accuracy")]

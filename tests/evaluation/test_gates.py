@@ -44,6 +44,7 @@ def test_the_verdict_weighs_silent_errors_against_their_cost(silent, untrusted, 
     defense = row(result.defenses[0], silent, untrusted)
     verdict = conclude(row(result.bare, 1, 0), [defense], share(1), Circumstances(sp.Threat(), 0.5, True, []))
     assert verdict.recommended == (defense.name if recommended else None)
+    assert ("A longer attack" in verdict.advice) == recommended
     assert verdict.advice.split(". ")[-1].startswith("Next: ")
 
 

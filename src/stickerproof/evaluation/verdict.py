@@ -95,6 +95,7 @@ def _recommendation(row: DefenseResult, bare: DefenseResult) -> list[str]:
         sentences.append(f"It had no photos of {listing(row.unfitted, 10)}, and never vouches for them.")
     if not row.aimed:
         return [*sentences, "Next: audit it again with the adaptive attacks on, before you rely on it."]
+    sentences.append("A longer attack is likely to find more silent errors; a higher --effort shows how many.")
     if not row.has_trust:
         return [*sentences, "Next: it gives no warnings, so compare it with a restorer, by --defense restorer."]
     return [*sentences, "Next: export it, answer once for each sign, and treat an untrusted answer as an unread sign."]
