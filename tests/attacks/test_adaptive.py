@@ -56,7 +56,7 @@ def test_random_stickers_are_weaker_than_aimed_ones_and_every_break_is_real(mode
     found, scene = attack(model, few), scene_of(model, few)
     fallen = found["fallen"]
     assert (fallen[:, 1:] >= fallen[:, :-1]).all()
-    assert (model.predict(scene.stick(draw(found["layouts"]))) != few.labels).equal(fallen[:, -1])
+    assert (model.predict(scene.stick(draw(found["layouts"], few.size))) != few.labels).equal(fallen[:, -1])
 
     layouts, dice = torch.zeros_like(found["layouts"]), Dice()
     for _ in range(20):
@@ -82,7 +82,7 @@ class Wary(sp.Defended):
 def test_trust_is_attacked_beyond_the_label(model, photos):
     few, wary = photos[:4], Wary(model)
     found = attack(wary, few, goal=SilentError)
-    decision = wary.decide(scene_of(model, few).stick(draw(found["layouts"])))
+    decision = wary.decide(scene_of(model, few).stick(draw(found["layouts"], few.size)))
     assert decision.outcomes(few.labels).silent.equal(found["fallen"][:, -1])
     assert found["fallen"][:, -1].any()
 
@@ -91,7 +91,7 @@ def test_one_layout_must_fool_a_sign_as_a_whole(model, photos):
     frames = photos[photos.labels == model.classes.index("speedLimit25")][:8]
     attacker = AimedAttacker(ADAPTIVE, faces_of(model.classes).masks, sp.Threat(), 0.2)
     found = attacker.run(model, SilentError.untargeted(frames.labels[:2]), frames, torch.zeros(2, 1, 4, 7), Dice())
-    images = scene_of(model, frames).stick(draw(found["layouts"].repeat_interleave(4, 0)))
+    images = scene_of(model, frames).stick(draw(found["layouts"].repeat_interleave(4, 0), frames.size))
     assert found["fallen"][:, -1].all()
     assert model.decide(images, torch.arange(8) // 4).labels.equal(found["labels"])
 

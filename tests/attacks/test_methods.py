@@ -69,6 +69,7 @@ def test_proposals_never_leave_the_threat(face, stickers, area, colors, ranked, 
         ([[0, 0, 4, 4, 0, 0, 0]], "off the face"),
         ([[30, 30, 34, 34, 1, 0, 0]], "other than black or white"),
         ([[30, 30, 34, 34, 0, 0, 0]] * 2, "overlap"),
+        ([[30, 30, 34, 30.4, 0, 0, 0]] * 2, "overlap"),
         ([[30, left, 32, left + 2, 0, 0, 0] for left in range(20, 40, 4)], "too many stickers"),
     ],
 )

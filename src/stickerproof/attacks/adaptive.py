@@ -1,21 +1,22 @@
 """Adaptive attacks: stickers for one known photo or sign, aimed at a classifier as a whole, defence and all."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
+from stickerproof.attacks.descent import Descent
 from stickerproof.attacks.goals import Forge, Goal, Misread
 from stickerproof.attacks.proposals import Proposer
 from stickerproof.attacks.request import Method, Problems, Request
-from stickerproof.attacks.search import Allowance, Search, pick
+from stickerproof.attacks.search import Allowance, Search, Victim, pick
 from stickerproof.compute import Dice, fast_math
 from stickerproof.models.decision import Decision
 
-TURNS = 48
-ROUNDS = 14  # in a turn
+TURNS = 72
+ROUNDS, THINNING_STEPS, POLISHING_STEPS = 5, 24, 20  # in a turn
 LENDERS = 6  # other photos or signs whose layouts are tried in a turn that borrows
 CLOSEST = 1 / 3  # the share of the problems that most turns are for
 TOLERATED = 0.1  # how much worse a new layout may be and still be kept
@@ -61,16 +62,16 @@ def by_transfer(request: Request) -> Tensor:
 def by_scores(request: Request) -> Tensor:
     """Random search on the answers alone, which a masked gradient cannot mislead: from nothing, then from the best."""
     best, rounds = Best(request), QUERIES * request.effort / QUERIES_A_ROUND
-    afresh, exact = (
-        _search(asked, asked.model.judge, best.exact.proposer, use_gradient=False)
-        for asked in (request.on_stand_in(), request)
-    )
-    numbers = best.unsolved
+    small, numbers = request.on_stand_in(), best.unsolved
+    victim, goal = _trust_alone(small) or (small.model.judge, request.problems.goal)
+    afresh = _search(small, victim, best.exact.proposer, use_gradient=False)
+    exact = _search(request, request.model.judge, best.exact.proposer, use_gradient=False)
     with fast_math():
-        found, _ = _refine(afresh, afresh.blank(best.problems[numbers]), best.problems[numbers], rounds, request.dice)
+        standing = replace(best.problems, goal=goal)[numbers]
+        found = _refine(afresh, afresh.blank(standing), standing, rounds, request.dice)
     best.offer(found, numbers)
     numbers = best.unsolved
-    best.offer(_refine(exact, best.layouts[numbers], best.problems[numbers], rounds / 4, request.dice)[0], numbers)
+    best.offer(_refine(exact, best.layouts[numbers], best.problems[numbers], rounds / 4, request.dice), numbers)
     return best.layouts
 
 
@@ -93,7 +94,7 @@ def by_gradient(request: Request) -> Tensor:
     return best.layouts
 
 
-def _search(request: Request, victim: Callable[[Tensor], Decision], proposer: Proposer, use_gradient: bool) -> Search:
+def _search(request: Request, victim: Victim, proposer: Proposer, use_gradient: bool) -> Search:
     """A model that has a stand-in gets only a short search."""
     images = (LARGE_MODELS_IMAGES + AND_FOR_EACH_FRAME * request.problems.rows.numel()) * request.effort
     return Search(
@@ -101,50 +102,64 @@ def _search(request: Request, victim: Callable[[Tensor], Decision], proposer: Pr
     )
 
 
-def _heads(request: Request) -> Iterator[tuple[Callable[[Tensor], Decision], Goal, float]]:
-    """What to follow, towards which goal, and with what share of the turns."""
+def _trust_alone(request: Request) -> tuple[Victim, Goal] | None:
+    """The head that a silent error turns on, if the model has it. It is cheaper to ask, too."""
     model, goal = request.model, request.problems.goal
-    needs_trust = model.decide_all(request.scene.images[:1]).trust is not None and not isinstance(goal, Misread)
-    if needs_trust and model.differentiable:
-        yield model.judge_core, Forge(goal.sources, goal.targets), 1
+    if isinstance(goal, Misread) or model.decide_all(request.scene.images[:1]).trust is None:
+        return None
+    return model.judge_core, Forge(goal.sources, goal.targets)
+
+
+def _heads(request: Request) -> Iterator[tuple[Victim, Goal, float]]:
+    """What to follow, towards which goal, and with what share of the turns."""
+    model, goal, trust = request.model, request.problems.goal, _trust_alone(request)
+    if trust and model.differentiable:
+        yield *trust, 1
     elif weak_spot := model.weak_spot:
         yield (lambda images: Decision(weak_spot(images))), goal, 1
     if model.differentiable:
-        yield model.judge, goal, 1 / 6 if model.weak_spot or needs_trust else 1
+        yield model.judge, goal, 1 / 6 if model.weak_spot or trust else 1
 
 
 class Walk:
-    """Keeps a current layout for each problem. A turn jumps to a new start, and improves that for some rounds."""
+    """Keeps a current layout for each problem. A turn jumps to a new start, and polishes that."""
 
     def __init__(self, search: Search, goal: Goal, best: Best, dice: Dice, on_stand_in: bool) -> None:
         self.search, self.problems, self.best, self.dice = search, replace(best.problems, goal=goal), best, dice
         self.overshoot, self.worth = (STAND_IN_OVERSHOOT, WORTH_CONFIRMING) if on_stand_in else (OVERSHOOT, math.inf)
+        self.descent, self.unlimited = Descent(search), replace(search, allowance=Allowance())
         self.current = best.layouts.clone()
-        self.lowest = replace(search, allowance=Allowance()).losses(self.current, self.problems)
+        self.lowest = self.unlimited.losses(self.current, self.problems)
 
     def take_turn(self, number: int) -> None:
-        """Most turns are for the problems closest to falling. The first three and every fourth are for all, if that
-        can be afforded."""
-        jumps = (self._stay, self._aim_afresh, self._borrow, self._kick, self._aim_afresh, self._borrow, self._kick)
+        """Most turns are for the problems closest to falling; the first three and every third are for all.
+
+        A short search can afford only to nudge the closest.
+        """
+        jumps = (
+            *(self._nudge, self._afresh, self._aim_afresh, self._borrow_and_shake, self._borrow),
+            *(self._shake, self._borrow_and_shake, self._shake, self._borrow, self._borrow_and_shake),
+        )
         numbers, allowance = self.best.unsolved, self.search.allowance
-        if (number >= 3 and number % 4) or allowance.images < math.inf:
+        is_short = allowance.images < math.inf
+        if is_short or (number >= 3 and number % 3):
             numbers = numbers[self.lowest[numbers].argsort()[: math.ceil(CLOSEST * len(numbers))]]
         if not len(numbers) or allowance.is_spent:
             return
         with fast_math():
-            starts = jumps[number % len(jumps)](numbers)
-            layouts, margins = _refine(self.search, starts, self.problems[numbers], ROUNDS, self.dice, self.overshoot)
+            starts, some = jumps[0 if is_short else number % len(jumps)](numbers), self.problems[numbers]
+            layouts = self.descent.polish(starts, some, POLISHING_STEPS, -self.overshoot)
+            margins = self.unlimited.losses(layouts, some)
         self.best.offer(layouts[margins <= self.worth], numbers[margins <= self.worth])
         is_kept = margins < self.lowest[numbers] + TOLERATED
         self.current[numbers[is_kept]], self.lowest[numbers[is_kept]] = layouts[is_kept], margins[is_kept]
 
-    def _stay(self, numbers: Tensor) -> Tensor:
-        return self.current[numbers]
+    def _nudge(self, numbers: Tensor) -> Tensor:
+        """Try changes one by one: quickest on a weak model, and the gradient need only be roughly right."""
+        return _refine(self.search, self.current[numbers], self.problems[numbers], ROUNDS, self.dice, self.overshoot)
 
-    def _kick(self, numbers: Tensor) -> Tensor:
-        """Take one sticker off."""
-        slots = torch.arange(self.current.shape[1], device=numbers.device)[:, None]
-        return self.current[numbers] * (self.dice.integers(len(slots), len(numbers), 1, 1) != slots)
+    def _shake(self, numbers: Tensor) -> Tensor:
+        return self._thin_out(self.current[numbers], self.problems[numbers])
 
     def _borrow(self, numbers: Tensor) -> Tensor:
         """What works on one sign tends to work on others of its class, and of its outline: take the best of some."""
@@ -154,6 +169,12 @@ class Walk:
         lent = self.current[self.dice.weighted(kinship.scatter(1, numbers[:, None], 1e-6), LENDERS)]
         return pick(lent, self.search.losses_of_all(lent, self.problems[numbers]).argmin(1))
 
+    def _borrow_and_shake(self, numbers: Tensor) -> Tensor:
+        return self._thin_out(self._borrow(numbers), self.problems[numbers])
+
+    def _afresh(self, numbers: Tensor) -> Tensor:
+        return self._thin_out(0 * self.current[numbers], self.problems[numbers])
+
     def _aim_afresh(self, numbers: Tensor) -> Tensor:
         """Search from nothing towards one class, more likely a near one."""
         some, search = self.problems[numbers], self.search
@@ -162,12 +183,15 @@ class Walk:
         nearness = distances.scatter(1, some.goal.sources[:, None], torch.inf).argsort(1).argsort(1)
         odds = (1 / (1.0 + nearness)).scatter(1, some.goal.sources[:, None], 0)
         aimed = replace(some, goal=replace(some.goal, targets=self.dice.weighted(odds, 1)[:, 0]))
-        return _refine(search, search.blank(aimed), aimed, ROUNDS / 2, self.dice)[0]
+        return self._thin_out(search.blank(aimed), aimed)
+
+    def _thin_out(self, layouts: Tensor, problems: Problems) -> Tensor:
+        return self.descent.thin_out(layouts, problems, THINNING_STEPS, self.dice)
 
 
 def _refine(
     search: Search, layouts: Tensor, problems: Problems, rounds: float, dice: Dice, overshoot: float = OVERSHOOT
-) -> tuple[Tensor, Tensor]:
+) -> Tensor:
     """Improve layouts, each until it is well won."""
     layouts = layouts.clone()
     margins = torch.full((len(problems),), torch.inf, device=layouts.device)
@@ -176,7 +200,7 @@ def _refine(
         if not live.any() or search.allowance.is_spent:
             break
         layouts[live], margins[live] = search.improve(layouts[live], problems[live], dice)
-    return layouts, margins
+    return layouts
 
 
 ADAPTIVE = (

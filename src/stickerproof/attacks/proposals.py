@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from stickerproof.attacks.boxes import areas, box_sums, overlaps, within_grid
+from stickerproof.attacks.boxes import areas, box_sums, lie_on, overlaps, within_grid
 from stickerproof.compute import Dice
 from stickerproof.data.faces import GRID
 from stickerproof.scene.threat import Threat
@@ -23,6 +23,7 @@ SLIDES = 0.3  # the chance that a nudge moves a sticker whole
 MOST_ELONGATED = 8
 LARGEST_FRESH = GRID**2 / 6  # a larger one seldom fits; a sticker can grow from here
 GAIN_SIDE = GRID // 2
+SLACK = 5e-4  # cells, for rounding
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Proposer:
         order. Without it, any of the pool will do.
         """
         faces = faces[:, None].float()
-        budget = (self.threat.area * faces.sum((1, 2, 3))).floor().view(-1, 1, 1, 1, 1)
+        budget = self.budget(faces).view(-1, 1, 1, 1, 1)
         current = layouts.mT.contiguous()[..., None, None]
         candidates = self._vary(current, faces, budget, dice, gains)
 
@@ -56,6 +57,10 @@ class Proposer:
         merit, best = merit.masked_fill(~(is_new & _keeps_threat(boxes, faces, budget)), -torch.inf).max(2)
         chosen = candidates.take_along_dim(best[:, None, None, :, None], 4)[..., 0].transpose(1, 3)
         return torch.where(merit[..., None, None] > -torch.inf, chosen, layouts[:, None])
+
+    def budget(self, faces: Tensor) -> Tensor:
+        """How many cells of each of (problems, 1, GRID, GRID) faces may be covered."""
+        return (self.threat.area * faces.sum((1, 2, 3))).floor()
 
     def _vary(self, current: Tensor, faces: Tensor, budget: Tensor, dice: Dice, gains: Tensor | None) -> Tensor:
         """Pick a sticker, then put a fresh one in its place or nudge it. An empty one is always replaced."""
@@ -133,6 +138,5 @@ def _predicted_gain(gains: Tensor, boxes: Tensor, colours: Tensor) -> Tensor:
 
 
 def _keeps_threat(boxes: Tensor, faces: Tensor, budget: Tensor) -> Tensor:
-    """Stickers lie on the face and apart exactly when the face under them, less their overlap, is their whole area."""
-    used, on_face = areas(boxes).sum(1), box_sums(faces, boxes).sum((1, 2))
-    return (on_face - overlaps(boxes) > used - 0.5) & (used <= budget[:, 0, 0])
+    is_within_budget = areas(boxes).sum(1) <= budget[:, 0, 0] + SLACK
+    return lie_on(faces, boxes).all(1) & (overlaps(boxes) <= SLACK) & is_within_budget

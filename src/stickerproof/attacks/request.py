@@ -7,9 +7,11 @@ import cv2
 import torch
 from torch import Tensor
 
+from stickerproof.attacks.boxes import areas, overlaps
 from stickerproof.attacks.goals import Goal
 from stickerproof.compute import Dice
 from stickerproof.data.faces import GRID
+from stickerproof.data.images import Size
 from stickerproof.errors import StickerproofError, errors_about
 from stickerproof.models.classifier import Classifier
 from stickerproof.models.decision import Decision
@@ -104,6 +106,10 @@ class Stickers:
     decals: Tensor
     layouts: Tensor | None
 
+    def drawn(self, rows: Tensor, size: Size) -> Tensor:
+        """Some of the decals. An edge may lie within a cell, so layouts are drawn at the very size that is needed."""
+        return self.decals[rows] if self.layouts is None else draw(self.layouts[rows], size)
+
 
 @dataclass(frozen=True)
 class Method:
@@ -136,7 +142,7 @@ def decide_with(stickers: Stickers, request: Request) -> Decision:
     problems, scene = request.problems, request.scene
     chunks = problems.chunks(scene)
     frames = Decision.join(
-        [request.model.decide(problems[rows].stick(scene, stickers.decals[rows])) for rows in chunks]
+        [request.model.decide(problems[rows].stick(scene, stickers.drawn(rows, scene.size))) for rows in chunks]
     )
     return problems.answers(frames)
 
@@ -152,12 +158,15 @@ def _checked(answer: object, request: Request, method: str) -> Tensor:
     paper, cover = (draw(answer) if is_layouts else answer).split([3, 1], dim=1)
     faces = request.problems.faces[:, None].float()
     allowed = threat.area * faces.sum((1, 2, 3)) + ROUNDING
-    is_plain = (paper < ROUNDING).all(1) | ((paper - cover).abs() < ROUNDING).all(1)
+    paint, opacity, shared = paper, cover, 0.0
+    if is_layouts:  # two of whose stickers may share a cell, and not overlap
+        opacity, shared = (areas(answer.mT) > 0)[:, None].float(), float(overlaps(answer.mT[:, :4]).max())
+        paint = answer.mT[:, 4:] * opacity
+    is_plain = (paint < ROUNDING).all(1) | ((paint - opacity).abs() < ROUNDING).all(1)
+    is_paper = (paper >= 0) & (paper <= cover + ROUNDING) & (cover <= 1 + ROUNDING)
     pieces = [cv2.connectedComponents(mask.numpy())[0] - 1 for mask in (cover[:, 0] > 0).to("cpu", torch.uint8)]
     faults = {
-        "overlap, or colours outside 0 to 1": not (
-            (paper >= 0) & (paper <= cover + ROUNDING) & (cover <= 1 + ROUNDING)
-        ).all(),
+        "overlap, or colours outside 0 to 1": shared > ROUNDING or not is_paper.all(),
         "too much area": (fit_to(cover, (GRID, GRID)).sum((1, 2, 3)) > allowed).any(),
         "paper off the face": (cover > fit_to(faces, (cover.shape[2], cover.shape[3])) + ROUNDING).any(),
         "too many stickers": max(pieces) > threat.stickers,

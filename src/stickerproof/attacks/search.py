@@ -14,6 +14,8 @@ from stickerproof.compute import Dice
 from stickerproof.models.decision import Decision
 from stickerproof.scene.stickers import Scene, draw, fit_to
 
+type Victim = Callable[[Tensor], Decision]
+
 UNRANKED_POOL = 12  # without a gradient, a pool only has to hold one change that keeps to the threat
 
 
@@ -32,7 +34,7 @@ class Allowance:
 class Search:
     """Propose many changes, rank them by the gradient if there is one, and score the best few exactly."""
 
-    victim: Callable[[Tensor], Decision]
+    victim: Victim
     scene: Scene
     proposer: Proposer
     use_gradient: bool
@@ -66,8 +68,12 @@ class Search:
         owners = torch.arange(len(problems), device=candidates.device).repeat_interleave(candidates.shape[1])
         return self.losses(candidates.flatten(0, 1), problems[owners]).view(candidates.shape[:2])
 
+    def in_colours(self, layouts: Tensor) -> Tensor:
+        """Layouts with as many colour channels as the threat needs."""
+        return layouts[..., :5] if self.proposer.threat.colors == "bw" else layouts
+
     def _losses(self, layouts: Tensor, problems: Problems, with_gains: bool) -> tuple[Tensor, Tensor | None]:
-        layouts = layouts[..., :5] if self.proposer.threat.colors == "bw" else layouts
+        layouts = self.in_colours(layouts)
         photos = problems.rows.shape[1]
         self.allowance.images -= problems.rows.numel()
         losses = layouts.new_zeros(len(problems))

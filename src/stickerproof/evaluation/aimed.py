@@ -12,7 +12,6 @@ from stickerproof.attacks.adaptive import QUERIES
 from stickerproof.attacks.goals import Goal, Misread, SilentError
 from stickerproof.attacks.request import Method, Problems, Request, Stickers, decide_with
 from stickerproof.compute import Dice
-from stickerproof.data.faces import GRID
 from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import resize, to_bytes
 from stickerproof.evaluation.metrics import by_class
@@ -55,7 +54,7 @@ class AimedAttacker:
         request = Request(
             model, scene, Problems(goal, faces, rows, rows.shape[1] > 1), self.threat, self.effort, dice, starts
         )
-        decals, layouts = starts.new_zeros(len(starts), 4, GRID, GRID), torch.zeros_like(starts[:, 0])
+        decals, layouts = starts.new_zeros(len(starts), 4, *scene.size), torch.zeros_like(starts[:, 0])
         decision = decide_with(Stickers(decals, None), request)
         margins, labels = goal.margins(decision), decision.labels
         fallen = [margins < 0]
@@ -66,7 +65,7 @@ class AimedAttacker:
                 reached = left.problems.goal.margins(decision)
                 better = standing[is_better := reached < margins[standing]]
                 margins[better], labels[better] = reached[is_better], decision.labels[is_better]
-                decals[better] = fit_to(found.decals[is_better], (GRID, GRID))
+                decals[better] = fit_to(found.drawn(is_better, scene.size), scene.size)
                 if found.layouts is not None and found.layouts.shape[1] == self.threat.stickers:
                     layouts[better] = found.layouts[is_better]
                 request = replace(request, starts=layouts[:, None])

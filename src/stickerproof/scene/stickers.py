@@ -159,7 +159,11 @@ def _overlap(start: Tensor, end: Tensor, pixels: int) -> Tensor:
 
 def draw(layouts: Tensor, size: Size = (GRID, GRID)) -> Tensor:
     """Turn (batch, stickers, 7) layouts, whose rectangles do not overlap, into decals."""
-    rows = _overlap(layouts[..., 0], layouts[..., 2], size[0])
-    columns = _overlap(layouts[..., 1], layouts[..., 3], size[1])
-    paint = F.pad(layouts[..., 4:], (0, 1), value=1)
+    return painted(layouts[..., :4], F.pad(layouts[..., 4:], (0, 1), value=1), size)
+
+
+def painted(edges: Tensor, paint: Tensor, size: Size) -> Tensor:
+    """The sum of (batch, stickers, 4) rectangles, each filled with its (batch, stickers, channels) paint."""
+    rows = _overlap(edges[..., 0], edges[..., 2], size[0])
+    columns = _overlap(edges[..., 1], edges[..., 3], size[1])
     return ((paint[..., None] * rows[:, :, None]).flatten(2).mT @ columns).unflatten(1, (-1, size[0]))

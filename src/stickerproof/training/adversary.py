@@ -11,10 +11,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from stickerproof.attacks.descent import Descent
 from stickerproof.attacks.goals import Goal
 from stickerproof.attacks.proposals import Proposer
 from stickerproof.attacks.request import Problems
-from stickerproof.attacks.search import Search
+from stickerproof.attacks.search import Search, pick
 from stickerproof.compute import Dice
 from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import quantize
@@ -28,6 +29,7 @@ HARSH = 0.5  # the share of stickers that may be brighter or darker than the pho
 GRAINY = 0.4
 RESTART_CHANCE = 0.02
 TRIES = 2
+THINNING_STEPS, POLISHING_STEPS = 14, 8  # for a scout
 LENDERS = 2048  # photos among which a lender is sought
 
 
@@ -39,15 +41,16 @@ class Stickered:
 
 @dataclass(frozen=True)
 class Aim:
-    """`photos` of each batch get stickers that are searched towards `goal`, for `rounds` rounds.
+    """`photos` of each batch get stickers that are searched towards `goal` for one round.
 
+    At times, `scouts` of them get a far longer search, whose finds the others can later borrow.
     A share `faithful` of them match the photo's own light and blur, which is when a sticker is hardest to notice.
     With `focus` above 0, photos on which the search has lately come close are drawn more often.
     """
 
     goal: type[Goal]
     photos: int
-    rounds: int = 1
+    scouts: int = 0
     faithful: float = 0
     focus: float = 0
 
@@ -76,7 +79,14 @@ class Adversary(nn.Module):
         ]
         return torch.cat([*aimed, dice.weighted(weights, count - sum(map(len, aimed)))])
 
-    def visit(self, batch: Batch, victim: Callable[[Tensor], Decision] | None, touched: int, dice: Dice) -> Stickered:
+    def visit(
+        self,
+        batch: Batch,
+        victim: Callable[[Tensor], Decision] | None,
+        touched: int,
+        dice: Dice,
+        is_scouting: bool = False,
+    ) -> Stickered:
         """Put stickers on the first `touched` photos: searched ones for each aim in turn, and then random ones."""
         shares = [aim.faithful for aim in self.aims for _ in range(aim.photos)]
         is_faithful = dice.uniform(0, 1, touched) < F.pad(batch.images.new_tensor(shares), (0, touched - len(shares)))
@@ -86,14 +96,14 @@ class Adversary(nn.Module):
             search = Search(victim, scene, Proposer(self.threat, TRIES, pool=32), use_gradient=True)
             for number, aim in enumerate(self.aims):
                 rows = torch.arange(first, first := first + aim.photos, device=dice.device)
-                decals.append(draw(self._worst(search, number, batch, rows, dice), scene.size))
+                decals.append(draw(self._worst(search, number, batch, rows, is_scouting, dice), scene.size))
         decals.append(fit_to(self.decals[dice.integers(len(self.decals), touched - first)], scene.size))
         placed = scene.place(torch.cat(decals))
         cover = F.pad(placed[:, 3:], (0, 0, 0, 0, 0, 0, 0, len(batch.images) - touched))
         grain = _grain(scene.images) * placed[:, 3:] * dice.chance(GRAINY, touched, 1, 1, 1)
         return Stickered(torch.cat([quantize(scene.expose(placed) + grain), batch.images[touched:]]), cover)
 
-    def _worst(self, search: Search, number: int, batch: Batch, rows: Tensor, dice: Dice) -> Tensor:
+    def _worst(self, search: Search, number: int, batch: Batch, rows: Tensor, is_scouting: bool, dice: Dice) -> Tensor:
         """Improve the layouts that the aim of this number remembers for some rows of the batch."""
         aim, memory, danger = self.aims[number], self.layouts[number], self.danger[number]
         indices, labels = batch.indices[rows], batch.labels[rows]
@@ -103,12 +113,22 @@ class Adversary(nn.Module):
         lenders = some[dice.weighted((labels[:, None] == self.labels[some]) * (danger[some] + 0.01).square(), 1)]
         lenders = lenders.where(self.labels[lenders] == labels[:, None], indices[:, None])
         layouts, margins = search.improve(memory[indices], problems, dice, rivals=memory[lenders])
-        for _ in range(aim.rounds - 1):
-            layouts, margins = search.improve(layouts, problems, dice)
+        if scouts := aim.scouts * is_scouting:
+            first = problems[torch.arange(scouts, device=dice.device)]
+            layouts[:scouts], margins[:scouts] = _scouted(search, layouts[:scouts], first, dice)
         firsts = (indices[:, None] == indices).int().argmax(1)  # two different writes to one slot would race
         memory[indices] = (layouts * ~dice.chance(RESTART_CHANCE, len(labels), 1, 1))[firsts]
         danger[indices] = danger[indices].lerp(torch.sigmoid(1 - margins[firsts] / 1.5), 0.5)
         return layouts
+
+
+def _scouted(search: Search, layouts: Tensor, problems: Problems, dice: Dice) -> tuple[Tensor, Tensor]:
+    """Layouts no worse than these, and their margins. Small changes alone seldom find a new way to forge a sign."""
+    descent = Descent(search)
+    found = descent.polish(descent.thin_out(layouts, problems, THINNING_STEPS, dice), problems, POLISHING_STEPS)
+    both = torch.stack([layouts, found], 1)
+    margins, better = search.losses_of_all(both, problems).min(1)
+    return pick(both, better), margins
 
 
 def _grain(images: Tensor) -> Tensor:

@@ -15,12 +15,13 @@ from stickerproof.training.batches import Batches, corners, relight, turner
 from stickerproof.training.loop import Task
 
 STEPS = 5000
-AIMS = (Aim(Forge, 44, rounds=2, faithful=0.85, focus=0.7), Aim(Misread, 40, faithful=0.4))
+AIMS = (Aim(Forge, 44, scouts=12, faithful=0.85, focus=0.7), Aim(Misread, 40, faithful=0.4))
 AIMED = sum(aim.photos for aim in AIMS)
 TOUCHED = AIMED + 24  # the others have random stickers
 SIGNS = TOUCHED + 48  # the others are clean
 STRANGERS, TURNED = 8, 4
-STRANGERS_MARGIN = 6  # of trust, since a threshold falls well below 0 when clean signs vary much
+FORGERS_MARGIN = 4.5  # of trust: about what a long attack gains over the short search that training can afford
+STRANGERS_MARGIN = 6  # more, since a threshold falls well below 0 when clean signs vary much
 UNLABELLED_MARKS = 3  # of a batch's clean photos, so many may carry real stickers that nobody pointed out
 
 
@@ -42,7 +43,8 @@ class Verifying(Task):
         batch = self.batches.augment(self.adversary.choose(self.batches.weights, SIGNS, dice), dice)
         self.net.eval()
         victim = self._decide if done > 0.04 else None  # an untrained network has no weak spot to aim at
-        signs = self.adversary.visit(batch, victim, TOUCHED, dice)
+        # Scouts are dear, and find most once the easy forgeries are learned.
+        signs = self.adversary.visit(batch, victim, TOUCHED, dice, is_scouting=bool(dice.chance(done)))
         self.net.train()
         invented = self.strangers[dice.integers(len(self.strangers), STRANGERS - STRANGERS // 4)] / 255
         foreign = relight(torch.cat([invented, corners(batch.images[: STRANGERS // 4], dice)]), dice)
@@ -70,12 +72,12 @@ def _trust_loss(reading: Reading, labels: Tensor, cover: Tensor, patience: float
     rivals = torch.cat(
         [trust[:SIGNS].scatter(1, labels[:, None], NEVER), trust[SIGNS : SIGNS + STRANGERS] + STRANGERS_MARGIN]
     )
-    forged = capped(F.softplus(rivals.logsumexp(1)), 0.1 * patience).mean()
+    forged = capped(F.softplus(rivals.logsumexp(1) + FORGERS_MARGIN * patience), 0.1 * patience).mean()
     doubted = capped(F.softplus(-trust[TOUCHED:SIGNS].gather(1, labels[TOUCHED:, None])), 0.15 * patience).mean()
     own_places = reading.places[:SIGNS].take_along_dim(labels.view(-1, 1, 1, 1), 1)
     is_under = cover[:SIGNS] > 0.3
     overlooked = (F.softplus(own_places) * is_under).sum() / is_under.sum().clamp(min=1)
-    return 2 * forged + 1.6 * doubted + 0.2 * overlooked
+    return 3 * forged + 1.6 * doubted + 0.2 * overlooked
 
 
 def _mark_loss(reading: Reading, cover: Tensor, patience: float) -> Tensor:
