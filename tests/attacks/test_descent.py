@@ -66,7 +66,8 @@ def test_any_boxes_are_shrunk_into_the_threat_and_stay_there_when_nudged(face, s
 def test_polishing_finds_edges_within_a_cell():
     secret = [[20.5, 14.4, 27.6, 40.5, 0, 0, 0]]
     descent, problems = forging(secret, sp.Threat(1))
-    found = descent.polish(torch.tensor([[[24.0, 20, 31, 33, 0, 0, 0]]]), problems, 60)
+    with torch.no_grad():  # as a user's own script may be
+        found = descent.polish(torch.tensor([[[24.0, 20, 31, 33, 0, 0, 0]]]), problems, 60)
     assert found[0, 0].tolist() == pytest.approx(secret[0], abs=0.25)
 
 

@@ -31,6 +31,7 @@ GRACE = 0.4  # the share of the steps before any of a crowd is dropped
 class Descent:
     search: Search
 
+    @torch.enable_grad()
     def polish(self, layouts: Tensor, problems: Problems, steps: int, enough: float = -torch.inf) -> Tensor:
         """Move the edges of layouts, each until its margin is under `enough`. The answer keeps to the threat."""
         faces, budget = self._limits(problems)
@@ -53,6 +54,7 @@ class Descent:
             _step(adam, boxes)
         return torch.cat([shrunk_to_fit(best, faces, budget).mT, layouts[..., 4:]], 2)
 
+    @torch.enable_grad()
     def thin_out(self, layouts: Tensor, problems: Problems, steps: int, dice: Dice) -> Tensor:
         """Lay a crowd of clear stickers over half-faded layouts, let all move and fade, and drop the faintest in turn.
 
