@@ -67,7 +67,8 @@ class Descent:
         faded = (self.search.in_colours(layouts)[..., 4:] - 0.5) * (areas(layouts.mT) > 0)[..., None]
         opacity = torch.cat([faded, 0.02 * dice.normal(len(faded), CROWD, faded.shape[2])], 1).requires_grad_()
         is_kept, everyone = torch.ones_like(opacity[..., :1]), torch.arange(len(problems), device=dice.device)
-        adam = torch.optim.Adam([{"params": boxes}, {"params": opacity, "lr": OPACITY_STRIDE}], CROWD_STRIDE, MOMENTA)
+        adam = torch.optim.Adam([boxes], CROWD_STRIDE, MOMENTA)
+        adam.add_param_group({"params": [opacity], "lr": OPACITY_STRIDE})
 
         def paint(rows: Tensor) -> Tensor:
             return _translucent(boxes[rows], opacity[rows] * is_kept[rows], self.search.scene.size)
