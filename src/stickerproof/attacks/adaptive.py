@@ -173,7 +173,8 @@ class Walk:
         return self._thin_out(self._borrow(numbers), self.problems[numbers])
 
     def _afresh(self, numbers: Tensor) -> Tensor:
-        return self._thin_out(0 * self.current[numbers], self.problems[numbers])
+        some = self.problems[numbers]
+        return self._thin_out(self.search.blank(some), some)
 
     def _aim_afresh(self, numbers: Tensor) -> Tensor:
         """Search from nothing towards one class, more likely a near one."""

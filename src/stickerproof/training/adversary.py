@@ -4,7 +4,7 @@ A network learns whatever gives a simulated sticker away, so blur, brightness, c
 vary far more here than in the threat.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -15,11 +15,10 @@ from stickerproof.attacks.descent import Descent
 from stickerproof.attacks.goals import Goal
 from stickerproof.attacks.proposals import Proposer
 from stickerproof.attacks.request import Problems
-from stickerproof.attacks.search import Search, pick
+from stickerproof.attacks.search import Search, Victim, pick
 from stickerproof.compute import Dice
 from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import quantize
-from stickerproof.models.decision import Decision
 from stickerproof.scene.optics import blur, pixel_grid, sample
 from stickerproof.scene.stickers import Scene, draw, fit_to, observe
 from stickerproof.scene.threat import Threat
@@ -80,12 +79,7 @@ class Adversary(nn.Module):
         return torch.cat([*aimed, dice.weighted(weights, count - sum(map(len, aimed)))])
 
     def visit(
-        self,
-        batch: Batch,
-        victim: Callable[[Tensor], Decision] | None,
-        touched: int,
-        dice: Dice,
-        is_scouting: bool = False,
+        self, batch: Batch, victim: Victim | None, touched: int, dice: Dice, is_scouting: bool = False
     ) -> Stickered:
         """Put stickers on the first `touched` photos: searched ones for each aim in turn, and then random ones."""
         shares = [aim.faithful for aim in self.aims for _ in range(aim.photos)]

@@ -43,7 +43,7 @@ class Verifying(Task):
         batch = self.batches.augment(self.adversary.choose(self.batches.weights, SIGNS, dice), dice)
         self.net.eval()
         victim = self._decide if done > 0.04 else None  # an untrained network has no weak spot to aim at
-        # Scouts are dear, and find most once the easy forgeries are learned.
+        # Scouts are dear, so they are kept mostly for late in training.
         signs = self.adversary.visit(batch, victim, TOUCHED, dice, is_scouting=bool(dice.chance(done)))
         self.net.train()
         invented = self.strangers[dice.integers(len(self.strangers), STRANGERS - STRANGERS // 4)] / 255
