@@ -119,6 +119,7 @@ def _figures_of(design: Row, camera: str) -> Iterator[tuple[str, str]]:
     yield "Silent errors, worst of all", cell(attacks, "worst_silent")
     for name in ("square", "four stickers", "grid of strips"):
         yield f"Right: {name}", cell(attacks, "each", name)
+    yield "Standard signs trusted", cell(design, "standard_trusted") if camera == "colour" else "–"
     yield "Certified views broken within their box", cell(attacks, "certified_broken")
 
 

@@ -1,12 +1,14 @@
 import shutil
 
 import pytest
+import torch
 from PIL import Image
 
 import stickerproof as sp
 from stickerproof.compute import Dice
 from stickerproof.jobs.runner import Jobs
 from stickerproof.redesign.attacker import DesignAttacker
+from stickerproof.redesign.hard_classes import HardClasses
 from stickerproof.redesign.views import take_views
 from stickerproof.scene.artwork import US_SIGNS, Signs, draw_artwork
 
@@ -40,6 +42,16 @@ def test_other_designs_store_their_rule_and_hold_their_certificates(settings, ru
     views = take_views(signs, result.model.size[0], 9, False, Dice()).photos
     broken = DesignAttacker.on(signs, result.model, 0.1).certified_broken(views, Jobs(), Dice())
     assert broken.hits == 0 < broken.total
+
+
+def test_a_class_that_wins_narrowly_is_drawn_most_and_none_is_left_out():
+    hard, labels = HardClasses(4), torch.arange(4)
+    beliefs = torch.eye(4)
+    beliefs[2] = torch.tensor([0.4, 0, 0.6, 0])
+    assert hard.draw(4000, Dice()).bincount().tolist() == pytest.approx([1000] * 4, abs=80)
+    for _ in range(300):
+        hard.note(beliefs[..., None, None], labels)
+    assert hard.draw(4000, Dice()).bincount().tolist() == pytest.approx([500, 500, 2500, 500], abs=10)
 
 
 def test_reds_ablation_has_every_row(artwork, tmp_path, folder):

@@ -107,7 +107,7 @@ class Majority(Rule):
 class DoubleMasking(Rule):
     """PatchCleanser's two rounds (Xiang et al. 2022), on the map of votes in place of pixels."""
 
-    monochrome_share = 0.6
+    monochrome_share = 0.7
     VOTE_PARTS = 64  # a voter may divide its vote this finely
     MASK_PAIRS = 48  # drawn at each step of training
 
@@ -131,7 +131,7 @@ class DoubleMasking(Rule):
         return torch.stack([(table == table[0, 0, 0]).all() for table in tables])
 
     def loss(self, scores: Tensor, labels: Tensor, lattice: Lattice, dice: Dice) -> Tensor:
-        """Adds the cross-entropy of what the worst of some pairs of masks leave."""
+        """Mostly the cross-entropy of what the worst of some pairs of masks leave."""
         rows, columns = (
             self._mostly_outer(intervals[:, start :: lattice.stride], dice)
             for intervals, start in zip(
@@ -142,7 +142,7 @@ class DoubleMasking(Rule):
         totals = scores.exp().flatten(2) @ kept.T
         truth = labels[:, None].expand(-1, self.MASK_PAIRS)
         losses = F.cross_entropy(3 * (totals + 0.05).log(), truth, reduction="none")
-        return ablation_loss(scores, labels) + losses.topk(self.MASK_PAIRS // 8).values.mean()
+        return 0.4 * ablation_loss(scores, labels) + 1.5 * losses.topk(self.MASK_PAIRS // 8).values.mean()
 
     def _mostly_outer(self, intervals: Tensor, dice: Dice) -> Tensor:
         """Draw pairs of intervals, favouring the first and the last: masks far apart hide the most."""

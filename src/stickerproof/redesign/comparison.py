@@ -20,6 +20,7 @@ CELLS = (SIDE // 2) ** 2  # of a straightened face's detail
 DARK = 0.05  # added to brightness, so that its logarithm does not magnify the noise in black
 NOISE = 6e-4  # the energy of detail that a noisy camera adds to a cell, times its brightness squared
 FULL_STEP = 0.03  # in log brightness; a larger step counts no more
+TINT = 0.5  # the weight of colour beside grey; demosaicing and JPEG keep far less of its detail
 FINEST, COARSEST = 0.6, 1.3  # the blurs, in pixels, between which detail lies: finer is noise, and coarser is light
 
 
@@ -104,8 +105,10 @@ def central_differences(device: torch.device) -> Tensor:
 
 def detail_of(images: Tensor, poses: Tensor) -> Tensor:
     """The straightened faces' grey and two tints, without their light, (batch, 3 * CELLS)."""
-    light = (images + DARK).log()
-    layers = torch.cat([_grey(images), 2 * (light[:, :2] - light.mean(1, keepdim=True))], 1)
+    brightness = images.mean(1, keepdim=True)
+    # A logarithm of each channel would magnify the noise in the weakest, such as the blue of a yellow sign.
+    tints = (images[:, :2] - brightness) / (brightness + DARK)
+    layers = torch.cat([_grey(images), TINT * tints], 1)
     fine, coarse = (_gaussian(sigma, images.device) for sigma in (FINEST, COARSEST))
     return _cells(fine @ layers @ fine.T - coarse @ layers @ coarse.T, poses)
 

@@ -1,6 +1,5 @@
 """RED: learn each class's pattern from views of clean signs, together with the vote and the comparison."""
 
-import math
 from dataclasses import dataclass, replace
 
 import torch
@@ -14,6 +13,7 @@ from stickerproof.models.guarantee import Guarantee
 from stickerproof.redesign.aligner import poses_of
 from stickerproof.redesign.calibration import calibrate
 from stickerproof.redesign.comparison import Comparison
+from stickerproof.redesign.hard_classes import HardClasses
 from stickerproof.redesign.matching import Matching
 from stickerproof.redesign.pattern import Pattern, paint, signs_of
 from stickerproof.redesign.reader import DesignReader
@@ -61,10 +61,10 @@ class Designing(Task):
         self.stride = 2 if self.side < 64 else 3
         pixels = min(0.85 * self.side, 56), 3 * self.side
         self.camera = replace(WIDE_CAMERA, pixels=pixels, monochrome=model.rule.monochrome_share)
+        self.hard_classes = HardClasses(len(model.classes))
 
     def loss(self, dice: Dice, done: float) -> Tensor:
-        classes, batch = len(self.model.classes), max(16, BATCH * 32**2 // self.side**2)
-        labels = dice.permutation(classes * math.ceil(batch / classes))[:batch] % classes
+        labels = self.hard_classes.draw(max(16, BATCH * 32**2 // self.side**2), dice)
         with torch.set_grad_enabled(self.learns_pattern and done < PATTERN_PHASE):
             signs = self.pattern.signs(printing=dice)
             aims = self.camera.aim(signs, labels, dice)
@@ -73,6 +73,7 @@ class Designing(Task):
         scores = self.model.voters.train()(images, self.stride, (top, left))
         shape = self.side if self.margins[0] else 1, self.side if self.margins[1] else 1
         voting = self.model.rule.loss(scores, labels, Lattice(shape, self.stride, (top, left)), dice)
+        self.hard_classes.note(scores.detach().exp(), labels)
         return voting + self.matching.loss(images, labels, poses_of(aims), dice)
 
 
