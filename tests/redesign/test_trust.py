@@ -14,6 +14,7 @@ from stickerproof.data.tensors import to_png
 from stickerproof.files import write
 from stickerproof.jobs.runner import Jobs
 from stickerproof.redesign.aligner import SIDE, _sample_by_products, poses_of, straighten
+from stickerproof.redesign.assessment import often_trusted
 from stickerproof.redesign.attacker import DesignAttacker
 from stickerproof.redesign.forging import forging_method
 from stickerproof.redesign.paint_attacks import shape_method
@@ -85,6 +86,13 @@ def test_only_the_designs_own_signs_are_trusted(design, signs, views):
     assert trusted(design, torch.linspace(0, 1, 5).view(-1, 1, 1, 1).expand(-1, 3, SIDE, SIDE)) == 0
     tracks = render_approaches(signs, design.classes, 20, SIDE, (24, 34, 48, 70), Dice())
     assert design.decide(tracks.images, tracks.tracks).trusted.float().mean() > 0.9
+
+
+def test_a_class_whose_old_sign_passes_for_the_new_is_named(design, views):
+    every = us_signs(64)
+    standard = take_views(every[[every.names.index(name) for name in design.classes]], SIDE, 60, False, Dice()).photos
+    assert often_trusted(design, standard) == []
+    assert often_trusted(design, standard[standard.labels != 1] + views[views.labels == 1]) == ["speedLimit35"]
 
 
 @pytest.mark.parametrize("monochrome", [False, True])

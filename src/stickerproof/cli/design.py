@@ -3,6 +3,7 @@
 import stickerproof as sp
 from stickerproof.cli.output import say, show_table
 from stickerproof.cli.shared import AUTO, Artwork, Device, Folder, keywords
+from stickerproof.errors import listing
 from stickerproof.settings.design import DesignSettings
 
 
@@ -22,4 +23,6 @@ def design(
     if result.attacks and result.monochrome_attacks:
         say("")
         show_table(attack_table(result.attacks, result.monochrome_attacks, result.by_area))
+    if result.faint:
+        say("", f"The pattern is too faint to tell from the standard sign on: {listing(result.faint, 20)}.")
     say("", f"Report: {output / 'report.html'}")

@@ -40,6 +40,8 @@ CAMERAS = ("colour", "monochrome")
 class DesignResult:
     """`attacks` are on colour views. `standard_trusted` is of the signs without their patterns.
 
+    `faint` names the classes whose pattern is so faint that their standard sign is often trusted too.
+
     `read_by_standard` is the accuracy, on the new signs, of a classifier that knows only the old ones.
     """
 
@@ -55,6 +57,7 @@ class DesignResult:
     monochrome_attacks: AttackResults | None
     by_area: list[AreaResult]
     standard_trusted: Rate
+    faint: list[str]
     strangers_trusted: Rate
     pictures: list[Strip] = field(repr=False)
 
@@ -97,6 +100,7 @@ def _assess(made: Design, name: str, settings: DesignSettings, jobs: Jobs, dice:
 
     standard, photos, few = made.standard_signs(ARTWORK_SIDE), views["colour"].photos, count // 4 + 4
     old_reader = assessment.plain_classifier(standard, Budget(share, checkpoints=jobs.folder), dice)
+    old_views = take_views(standard, settings.size, few, False, dice).photos
     return DesignResult(
         name,
         settings.seed,
@@ -109,7 +113,8 @@ def _assess(made: Design, name: str, settings: DesignSettings, jobs: Jobs, dice:
         model,
         attacks.get("monochrome"),
         by_area,
-        assessment.trusted_share(model, take_views(standard, settings.size, few, False, dice).photos.pixels),
+        assessment.trusted_share(model, old_views.pixels),
+        assessment.often_trusted(model, old_views),
         assessment.trusted_share(model, strangers(few, settings.size, dice.fork("strangers"))),
         pictures,
     )

@@ -25,6 +25,7 @@ from stickerproof.training.loop import Budget
 VIEWS = 2048
 AREAS = (0.02, 0.05, 0.1, 0.16)
 PLAIN_EFFORT = 0.4
+OFTEN = 0.2
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,12 @@ def _certify_areas(model: DesignReader, photos: Photos, _: int) -> Outcome:
 def trusted_share(model: Classifier, pixels: Tensor) -> Rate:
     """Of photos that are each a track of their own."""
     return rate(model.decide_all(pixels).vouched, torch.arange(len(pixels)))
+
+
+def often_trusted(model: Classifier, photos: Photos) -> list[str]:
+    """The classes of which many photos are trusted."""
+    vouched = model.decide_all(photos.pixels).vouched.float()
+    return [name for label, name in enumerate(photos.classes) if vouched[photos.labels == label].mean() > OFTEN]
 
 
 def plain_classifier(signs: Signs, budget: Budget, dice: Dice) -> Classifier:
