@@ -85,10 +85,10 @@ scan-stop-sign.md: restorer.safetensors
 designs: design-us.md design-de.md
 
 design-us/results.json:
-	stickerproof design -o $(@D)
+	stickerproof design -o $(@D) --attack-views 1000
 
 design-de/results.json:
-	stickerproof design $(DATA)/artwork-de -o $(@D)
+	stickerproof design $(DATA)/artwork-de -o $(@D) --attack-views 1000
 
 design-us.md: design-us/results.json
 	python -m benchmarks.designs $(<D) $(LISA) > $@
