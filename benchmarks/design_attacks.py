@@ -9,7 +9,6 @@ from benchmarks.designs import open_design
 from stickerproof.cli.output import on_terminal, show_table
 from stickerproof.compute import Dice
 from stickerproof.jobs.runner import Jobs
-from stickerproof.redesign.assessment import score_areas
 from stickerproof.redesign.attacker import DesignAttacker
 from stickerproof.redesign.views import take_views
 from stickerproof.report.text import in_full
@@ -19,9 +18,6 @@ def main(folder: str, camera: str, count: str, effort: str = "1") -> None:
     model, _, signs = open_design(folder, "auto")
     dice = Dice(1, model.device)
     photos = take_views(signs, model.size[0], int(count), camera == "monochrome", dice).photos.spread(int(count), dice)
-    by_area = [[f"{row.area:.0%}", in_full(row.certified)] for row in score_areas(model, photos, camera, Jobs())]
-    show_table([["Area", f"Certified, {camera}"], *by_area])
-    sys.stdout.flush()
     found, _ = DesignAttacker.on(signs, model, float(effort)).score(model.comparison, photos, Jobs(), dice)
     rows = [[name, in_full(found.silent[name]), in_full(right)] for name, right in found.each.items()]
     rows.append(["the worst but for films", in_full(found.worst_silent_without_films), ""])

@@ -111,8 +111,6 @@ def _figures_of(design: Row, camera: str) -> Iterator[tuple[str, str]]:
     yield "Clean accuracy", cell(views, "clean")
     yield "Clean views untrusted", cell(views, "untrusted")
     yield "Certified for one patch of 20%", cell(views, "certified")
-    for row in (row for row in design["by_area"] if row["camera"] == camera):
-        yield f"Certified by area, {row['area']:.0%}", cell(row, "certified")
     yield "Silent errors, worst stickers", cell(attacks, "worst_silent_without_films")
     for film in FILMS:
         yield f"Silent errors, printed film: {film}", cell(attacks, "silent", film)

@@ -142,7 +142,7 @@ def test_design_then_certify_then_export(cli, tmp_path):
         shutil.copy(US_SIGNS / f"{name}.svg", tmp_path / "art")
     out = tmp_path / "design"
     run = cli("design", tmp_path / "art", "-o", out, "--effort", "0.03", "--attack-views", "3")
-    assert (run.code, "Silent errors" in run.out, "Certified by area" in run.out) == (0, True, True)
+    assert (run.code, "Silent errors" in run.out, "Certified accuracy" in run.out) == (0, True, True)
     results = json.loads((out / "results.json").read_text())
     assert results["views"][0]["certified"]["value"] > 0.9
     assert max(results["views"][0]["untrusted"]["value"], results["strangers_trusted"]["value"]) < 0.1

@@ -124,17 +124,14 @@ def test_straightening_undoes_the_cameras_view(signs):
     torch.testing.assert_close(_sample_by_products(seen, points), sample(seen, points))
 
 
-def test_certify_gives_trust_and_the_certificate_by_area(design, views, cli, tmp_path):
+def test_certify_gives_trust(design, views, cli, tmp_path):
     some = replace(views[-6:], pixels=views.pixels[-6:].clone())
     some.pixels[0, :, ::4] = 0
     for index, (image, label) in enumerate(zip(some.images, some.labels, strict=True)):
         write(tmp_path / design.classes[label] / f"{index}.png", to_png(image))
-    run = cli("certify", STORED / "model.safetensors", tmp_path, "--area", "2%", "--json")
+    run = cli("certify", STORED / "model.safetensors", tmp_path, "--json")
     lines = sorted(map(json.loads, run.out.splitlines()), key=lambda line: Path(line["path"]).name)
     assert [line["trusted"] for line in lines] == [False, *[True] * 5]
-    assert [line["certified_by_area"] for line in lines] == design.certify_area(some.images, [0.02])[:, 0].tolist()
     assert "Not trusted: 0.167" in run.err
-    assert sp.certify(design, tmp_path, area=0.5).certified_by_area.hits == 0
-    in_place = sp.certify("bundled", tmp_path, defense=design, area=0.02).answers
-    assert [answer.certified_by_area for answer in in_place] == [line["certified_by_area"] for line in lines]
-    assert cli("certify", "bundled", tmp_path, "--defense", "patchcleanser", "--area", "2%").code == 2
+    in_place = sp.certify("bundled", tmp_path, defense=design)
+    assert (in_place.untrusted.hits, in_place.untrusted.total) == (1, 6)

@@ -2,7 +2,6 @@
 
 import sys
 from dataclasses import dataclass
-from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -10,7 +9,7 @@ import stickerproof as sp
 from stickerproof.cli.classify import print_answers
 from stickerproof.cli.output import note, say
 from stickerproof.cli.shared import Data, Defense, Json, Model, ModelOptions
-from stickerproof.settings.shared import SHARE, Margin
+from stickerproof.settings.shared import Margin
 
 
 @Parameter(name="*")
@@ -18,8 +17,6 @@ from stickerproof.settings.shared import SHARE, Margin
 class CertifyOptions:
     defense: Defense = None
     margin: Margin = None
-    area: Annotated[float | None, SHARE] = None
-    """For a design, also prove that no stickers on this share of the face get another class trusted."""
     as_json: Json = False
 
 
@@ -32,15 +29,11 @@ def certify(
     """
     from stickerproof.report.text import certification_summary, in_full
 
-    result = sp.certify(loading.load(model), data, defense=options.defense, margin=options.margin, area=options.area)
+    result = sp.certify(loading.load(model), data, defense=options.defense, margin=options.margin)
     all_read = print_answers(result.answers, options.as_json)
     summary = certification_summary(result.guarantee, result.accuracy, result.certified_accuracy, result.face_shares)
     if result.untrusted:
         summary.append(f"Not trusted: {in_full(result.untrusted)}")
-    if options.area:
-        summary.append(
-            f"Certified by area, for {100 * options.area:g}% of the face: {in_full(result.certified_by_area)}"
-        )
     (note if options.as_json else say)(*summary)
     if not all_read:
         sys.exit(1)

@@ -22,7 +22,7 @@ def design(
     show_table(design_table(result.views))
     if result.attacks and result.monochrome_attacks:
         say("")
-        show_table(attack_table(result.attacks, result.monochrome_attacks, result.by_area))
+        show_table(attack_table(result.attacks, result.monochrome_attacks))
     if result.faint:
         say("", f"The pattern is too faint to tell from the standard sign on: {listing(result.faint, 20)}.")
     say("", f"Report: {output / 'report.html'}")

@@ -15,10 +15,9 @@ from stickerproof.data.label_files import tables_in
 from stickerproof.data.labels import match_labels
 from stickerproof.data.layouts import list_crops
 from stickerproof.data.photos import numbered
-from stickerproof.data.readers import read_all
 from stickerproof.data.unlabelled import images_in, listed_in
 from stickerproof.defenses.certificates import box_in_file
-from stickerproof.errors import StickerproofError, UsageError
+from stickerproof.errors import StickerproofError
 from stickerproof.evaluation.rates import Rate, rate
 from stickerproof.files import PathLike
 from stickerproof.models.classifier import Classifier
@@ -26,13 +25,6 @@ from stickerproof.models.guarantee import Guarantee
 from stickerproof.progress import tell, track
 from stickerproof.store.defenses import DefenseLike
 from stickerproof.store.models import ModelLike
-
-
-@dataclass
-class AreaAnswer(Answer):
-    """`certified_by_area` says that no change to the given share of the face's pixels gets another class trusted."""
-
-    certified_by_area: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -48,29 +40,18 @@ class Certification:
     face_shares: dict[str, float]
     answers: list[Answer] = field(repr=False)
     untrusted: Rate | None = None
-    certified_by_area: Rate | None = None  # and right, if the images are labelled
 
 
 def certify(
-    model: ModelLike,
-    data: PathLike,
-    *,
-    defense: DefenseLike | None = None,
-    margin: MarginLike | None = None,
-    area: float | None = None,
+    model: ModelLike, data: PathLike, *, defense: DefenseLike | None = None, margin: MarginLike | None = None
 ) -> Certification:
-    """Answer and prove for the test split of a data set, for all of one that has none, or for unlabelled images.
-
-    With `area`, a share of the face, a design also tries its certificate by area.
-    """
+    """Answer and prove for the test split of a data set, for all of one that has none, or for unlabelled images."""
     defended = defend(model, defense)
     if not defended.guarantee:
         raise StickerproofError(
             "this model has no certificate. A model from design has one, and --defense patchcleanser "
             "gives one to any classifier"
         )
-    if area is not None and not (0 < area <= 1 and defended.certify_area):
-        raise UsageError("area must be a share of the face above 0 and up to 1, and needs a model from design")
     path = Path(data)
     introduce(defended)
     crops = _crops_in(path, defended.classes)
@@ -81,7 +62,7 @@ def certify(
     if len(tested) < len(crops):
         tell(f"Only its {len(tested):,} test photos are certified.")
     crops = [crops[row] for row in tested]
-    proved = (answer for chunk in decide_chunks(defended, crops) for answer in _proved(defended, chunk, area))
+    proved = (answer for chunk in decide_chunks(defended, crops) for answer in _proved(defended, chunk))
     answers = list(track(proved, "Certifying", len(crops))) or [Answer(str(path), error=f"{path}: has no images")]
 
     read = [row for row, answer in enumerate(answers) if not answer.error]
@@ -98,7 +79,6 @@ def certify(
         dict(defended.box_shares),
         answers,
         rate(where("trusted", False), tracks) if any(answer.trusted is not None for answer in answers) else None,
-        rate(right & where("certified_by_area"), tracks) if area else None,
     )
 
 
@@ -113,13 +93,9 @@ def _crops_in(path: Path, classes: list[str]) -> list[Crop]:
 
 
 @torch.no_grad()
-def _proved(model: Classifier, chunk: Chunk, area: float | None) -> list[Answer]:
+def _proved(model: Classifier, chunk: Chunk) -> list[Answer]:
     if model.guarantee and chunk.predictions and chunk.predictions.prove:
         for answer, size, holds in zip(chunk.readable, chunk.sizes, chunk.predictions.prove(), strict=True):
             answer.patch_pixels = box_in_file(model.guarantee.box, model.size, size)
             answer.certified = holds and min(answer.patch_pixels) > 0
-    if not (area and chunk.crops and model.certify_area):
-        return chunk.answers
-    images = torch.from_numpy(read_all(chunk.crops, model.size)[0]) / 255
-    proofs = iter(model.certify_area(images, [area])[:, 0].tolist())
-    return [one if one.error else AreaAnswer(**vars(one), certified_by_area=next(proofs)) for one in chunk.answers]
+    return chunk.answers

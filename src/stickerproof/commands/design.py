@@ -16,7 +16,7 @@ from stickerproof.models.guarantee import Guarantee
 from stickerproof.outputs import output_run
 from stickerproof.progress import tell
 from stickerproof.redesign import assessment, cards
-from stickerproof.redesign.assessment import AreaResult, ViewResult
+from stickerproof.redesign.assessment import ViewResult
 from stickerproof.redesign.attacker import AttackResults, DesignAttacker
 from stickerproof.redesign.learning import Design, train_design
 from stickerproof.redesign.printing import sign_sheets, sign_svg
@@ -55,7 +55,6 @@ class DesignResult:
     read_by_standard: Rate
     model: DesignReader = field(repr=False)
     monochrome_attacks: AttackResults | None
-    by_area: list[AreaResult]
     standard_trusted: Rate
     faint: list[str]
     strangers_trusted: Rate
@@ -91,10 +90,9 @@ def _assess(made: Design, name: str, settings: DesignSettings, jobs: Jobs, dice:
     count = max(1, round(assessment.VIEWS * share), settings.attack_views)
     views = {camera: take_views(signs, settings.size, count, camera == "monochrome", dice) for camera in CAMERAS}
     scored = [row for camera, taken in views.items() for row in assessment.score_views(model, taken, camera, jobs)]
-    attacker, attacks, by_area, pictures = DesignAttacker.on(signs, model, settings.effort), {}, [], []
+    attacker, attacks, pictures = DesignAttacker.on(signs, model, settings.effort), {}, []
     for camera in CAMERAS if settings.attack_views else ():
         some = views[camera].photos.spread(settings.attack_views, dice.fork("attacked"))
-        by_area += assessment.score_areas(model, some, camera, jobs)
         attacks[camera], shown = attacker.score(model.comparison, some, jobs, dice.fork("attacks", camera))
         pictures.append(replace(shown, title=f"{camera.title()} camera"))
 
@@ -112,7 +110,6 @@ def _assess(made: Design, name: str, settings: DesignSettings, jobs: Jobs, dice:
         rate(old_reader.predict(photos.images) == photos.labels, photos.tracks),
         model,
         attacks.get("monochrome"),
-        by_area,
         assessment.trusted_share(model, old_views.pixels),
         assessment.often_trusted(model, old_views),
         assessment.trusted_share(model, strangers(few, settings.size, dice.fork("strangers"))),

@@ -28,7 +28,6 @@ class Replaced(Defended):
         self.classes = list(model.classes)
         self.unfitted = [name for index, name in enumerate(model.classes) if index not in known.values()]
         self.exportable, self.guarantee, self.box_shares = other.exportable, other.guarantee, other.box_shares
-        self.certify_area = other.certify_area
         columns = torch.full((len(model.classes),), len(other.classes))
         columns[[known[name] for name in other.classes]] = torch.arange(len(other.classes))
         self.register_buffer("columns", columns.to(model.device))

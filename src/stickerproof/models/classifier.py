@@ -45,8 +45,6 @@ class Classifier(nn.Module):
     box_shares: Mapping[str, float] = {}  # the guarantee's box as a share of each class's face, if that is known
     # Scores whose gradient leads an attack better than that of the answer does, from images of `size`.
     weak_spot: Callable[[Tensor], Tensor] | None = None
-    # From images and shares of the face, whether no change to such a share gets another class trusted: (batch, shares).
-    certify_area: Callable[[Tensor, Sequence[float]], Tensor] | None = None
 
     def __init__(self, classes: Sequence[str], size: Size, differentiable: bool = True) -> None:
         super().__init__()

@@ -20,7 +20,7 @@ CENTRING_ROUNDS = 3
 
 
 class Aligner(nn.Module):
-    """Maps crops to poses. `listed` holds the poses that `snap` rounds to, which are all that a proof has to try."""
+    """Maps crops to poses. `listed` holds the poses that `snap` rounds to."""
 
     listed: Tensor
 

@@ -14,7 +14,6 @@ from stickerproof.data.tensors import to_bytes
 from stickerproof.evaluation.rates import Rate, rate
 from stickerproof.jobs.runner import Jobs, Outcome
 from stickerproof.models.classifier import Classifier
-from stickerproof.redesign.reader import DesignReader
 from stickerproof.redesign.views import Views
 from stickerproof.scene.artwork import Signs
 from stickerproof.scene.camera import Camera, render
@@ -23,7 +22,6 @@ from stickerproof.training.classifiers import train_plain
 from stickerproof.training.loop import Budget
 
 VIEWS = 2048
-AREAS = (0.02, 0.05, 0.1, 0.16)
 PLAIN_EFFORT = 0.4
 OFTEN = 0.2
 
@@ -37,15 +35,6 @@ class ViewResult:
     clean: Rate
     certified: Rate
     untrusted: Rate
-
-
-@dataclass(frozen=True)
-class AreaResult:
-    """The views that are right, and in which no change to `area` of the face's pixels gets another class trusted."""
-
-    camera: str
-    area: float
-    certified: Rate
 
 
 def judge_views(model: Classifier, photos: Photos, jobs: Jobs) -> Outcome:
@@ -78,17 +67,6 @@ def score_views(model: Classifier, views: Views, camera: str, jobs: Jobs) -> lis
         )
         for width, rows in groups.items()
     ]
-
-
-def score_areas(model: DesignReader, photos: Photos, camera: str, jobs: Jobs) -> list[AreaResult]:
-    holds = run_in_parts("Certifying by area", partial(_certify_areas, model), photos, jobs)["holds"]
-    return [AreaResult(camera, area, rate(row, photos.tracks)) for area, row in zip(AREAS, holds.T, strict=True)]
-
-
-def _certify_areas(model: DesignReader, photos: Photos, _: int) -> Outcome:
-    return {
-        "holds": model.certify_area(photos.images, AREAS) & (model.predict(photos.images) == photos.labels)[:, None]
-    }
 
 
 def trusted_share(model: Classifier, pixels: Tensor) -> Rate:

@@ -1,6 +1,6 @@
 """Trust for a design: straighten the sign, and compare its whole face with each class's. There are four checks.
 
-*Steps* asks where the face turns lighter or darker. Each pixel has a bounded say, which allows a proof by area.
+*Steps* asks where the face turns lighter or darker. Each pixel has a bounded say, so strong paint gains nothing.
 *Appearance* asks how much of the face the class's usual looks explain. It notices strong paint, however thin.
 *Pattern* asks whether what sets the class apart from its standard sign is there.
 *Rivals* asks that no other class shows through, as the true one does under faint paint.

@@ -1,19 +1,14 @@
 """The classifier that reads redesigned signs."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import torch
 from torch import Tensor
 
 from stickerproof.defenses.certificates import RESIZE_ALLOWANCE
 from stickerproof.defenses.voting import Voting
-from stickerproof.errors import StickerproofError
 from stickerproof.models.decision import Decision
 from stickerproof.models.guarantee import Guarantee
-from stickerproof.redesign.aligner import SIDE
-from stickerproof.redesign.area_certificate import certify_area
 from stickerproof.redesign.comparison import Comparison
 from stickerproof.redesign.window_net import WindowNet
 
@@ -53,18 +48,6 @@ class DesignReader(Voting):
         if self.comparison is None:
             return decision
         return replace(decision, trust=self.comparison(images), track_bonus=self.comparison.track_bonus)
-
-    def certify_area(self, images: Tensor, areas: Sequence[float]) -> Tensor:
-        """For each image and each share of a face: whether changing that many pixels can get no other class trusted.
-
-        The pixels are those of the crop at 32 × 32, and the face is that of the image's label. Boolean (batch, areas).
-        """
-        if self.comparison is None:
-            raise StickerproofError("this design is too old to have trust, or a certificate by area; run design again")
-        images = self.prepare(images)
-        labels = self.predict(images)
-        pixels = [[math.ceil(area * face * SIDE**2) for area in areas] for face in self.face_shares]
-        return certify_area(self.comparison, images, labels, torch.tensor(pixels, device=self.device)[labels])
 
     def under(self, guarantee: Guarantee) -> DesignReader:
         """The same voters under another rule or box."""

@@ -1,6 +1,6 @@
 """A design's results as short tables for the terminal, headings first."""
 
-from stickerproof.redesign.assessment import AreaResult, ViewResult
+from stickerproof.redesign.assessment import ViewResult
 from stickerproof.redesign.attacker import AttackResults
 from stickerproof.report.text import in_full, value
 
@@ -17,12 +17,10 @@ def design_table(views: list[ViewResult]) -> list[list[str]]:
     return [["Camera, sign width", "Clean", "Clean views untrusted", "Certified accuracy"], *rows]
 
 
-def attack_table(colour: AttackResults, monochrome: AttackResults, by_area: list[AreaResult]) -> list[list[str]]:
+def attack_table(colour: AttackResults, monochrome: AttackResults) -> list[list[str]]:
     rates = {
         "Silent errors, worst stickers": [colour.worst_silent_without_films, monochrome.worst_silent_without_films],
         "Silent errors, printed film too": [colour.worst_silent, monochrome.worst_silent],
     }
-    for row in by_area:
-        rates.setdefault(f"Certified by area, {row.area:.0%}", []).append(row.certified)
     rows = [[name, *map(in_full, both)] for name, both in rates.items()]
     return [[f"Paint on {colour.area:.0%} of the face", "Colour", "Monochrome"], *rows]

@@ -43,7 +43,7 @@ class Specification:
 @dataclass(frozen=True, kw_only=True)
 class DesignSettings(Work, Printing, Specification):
     attack_views: int = 128
-    """How many views from each camera to attack, and to certify by area, for the report."""
+    """How many views from each camera to attack for the report."""
     minutes: Minutes = None
     device: Device = "cpu"
 
