@@ -66,11 +66,10 @@ def test_a_file_of_version_2_answers_as_it_did_and_is_saved_whole(design, signs,
             assert found[name].tolist() == [pytest.approx(row, abs=0.01) for row in values]
 
 
-def test_a_file_of_version_1_has_no_trust_and_says_so(signs, tmp_path):
+def test_a_file_of_version_1_has_no_trust(signs, tmp_path):
     save(sp.load(OLDER), tmp_path / "again.safetensors")
     assert sp.load(tmp_path / "again.safetensors").decide(signs.rgba[:, :3]).trust is None
-    with pytest.raises(sp.StickerproofError, match="too old"):
-        sp.certify(OLDER, STORED / "signs", area=0.02)
+    assert sp.certify(OLDER, STORED / "signs").untrusted is None
 
 
 def test_only_the_designs_own_signs_are_trusted(design, signs, views):
