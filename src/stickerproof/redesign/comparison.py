@@ -1,6 +1,6 @@
 """Trust for a design: straighten the sign, and compare its whole face with each class's. There are four checks.
 
-*Steps* asks where the face turns lighter or darker. Each pixel has a bounded say, so strong paint gains nothing.
+*Steps* asks where the face turns lighter or darker. Each pixel has a bounded say, however strong its paint.
 *Appearance* asks how much of the face the class's usual looks explain. It notices strong paint, however thin.
 *Pattern* asks whether what sets the class apart from its standard sign is there.
 *Rivals* asks that no other class shows through, as the true one does under faint paint.
@@ -90,14 +90,14 @@ def shrink(images: Tensor) -> Tensor:
 
 def steps_of(images: Tensor) -> Tensor:
     """How much lighter the next pixel is than the one before, across and down: (batch, 2, SIDE, SIDE), from -1 to 1."""
-    grey, differences = _grey(images), central_differences(images.device)
+    grey, differences = _grey(images), _central_differences(images.device)
     steps = torch.cat([grey @ differences.T, differences @ grey], 1) / FULL_STEP
     # Most steps are full, and would leave training and attacks without a gradient.
     return straight_through(steps.clamp(-1, 1), (steps / 2).tanh())
 
 
 @constant
-def central_differences(device: torch.device) -> Tensor:
+def _central_differences(device: torch.device) -> Tensor:
     """Each step's two pixels, as -1 and 1: (steps, pixels). The steps at the crop's edge have none."""
     pixels = torch.eye(SIDE, device=device)
     return F.pad(pixels[2:] - pixels[:-2], (0, 0, 1, 1))

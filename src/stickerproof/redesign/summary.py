@@ -18,9 +18,9 @@ def design_table(views: list[ViewResult]) -> list[list[str]]:
 
 
 def attack_table(colour: AttackResults, monochrome: AttackResults) -> list[list[str]]:
-    rates = {
-        "Silent errors, worst stickers": [colour.worst_silent_without_films, monochrome.worst_silent_without_films],
-        "Silent errors, printed film too": [colour.worst_silent, monochrome.worst_silent],
-    }
-    rows = [[name, *map(in_full, both)] for name, both in rates.items()]
-    return [[f"Paint on {colour.area:.0%} of the face", "Colour", "Monochrome"], *rows]
+    both = colour, monochrome
+    return [
+        [f"Paint on {colour.area:.0%} of the face", "Colour", "Monochrome"],
+        ["Silent errors, worst stickers", *(in_full(one.worst_silent_without_films) for one in both)],
+        ["Silent errors, printed film too", *(in_full(one.worst_silent) for one in both)],
+    ]
