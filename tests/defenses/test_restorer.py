@@ -115,3 +115,12 @@ def test_the_page_of_suspects_opens_with_the_marked_sign(cli, restorer, folder, 
     html = (tmp_path / "out/suspects.html").read_text()
     assert (run.code, html.count("<figure>")) == (0, 17)
     assert html.index("&lt;b&gt;.png") < html.index("stop_clip")
+
+
+def test_an_attacker_can_follow_the_trust_of_a_far_class(safe, tracks):
+    """A floor under the trust would hide the way to a forgery, and flatter the audit."""
+    images = tracks.images[3::16].requires_grad_()
+    for judge in (safe.judge, safe.judge_core):
+        farthest = judge(images).trust.amin(1)
+        assert farthest.min() < -20
+        assert torch.autograd.grad(farthest.sum(), images)[0].flatten(1).any(1).all()

@@ -21,7 +21,7 @@ from stickerproof.models.verifier import Verifier, tempered
 FLOOR = 0.02  # added to the model's probabilities, which bounds how far a fooled model can sway the answer
 WARINESS = 8  # how fast the model loses its say as the tamper score rises: at 0.3, nineteen twentieths
 PLAINLY_MARKED = 0.9  # a tamper score
-UNSEEN = -20.0  # the log-probability and the trust of a class that the verifier had no photos of
+UNSEEN = -20.0  # the least log-probability, so that no one frame rules out a class that had no photos
 
 
 class Restorer(nn.Module):
@@ -60,9 +60,7 @@ class Restored(Defended):
         return self.accept(images)
 
     def judge_core(self, images: Tensor) -> Decision:
-        decision = self.verifier.judge_core(self.verifier.prepare(images))
-        assert decision.trust is not None
-        return replace(decision, scores=decision.scores.clamp(min=UNSEEN), trust=decision.trust.clamp(min=UNSEEN))
+        return self.verifier.judge_core(self.verifier.prepare(images))
 
     def judge(self, images: Tensor) -> Decision:
         return self.fuse(self.verified(images), self.model(images))
@@ -77,7 +75,7 @@ class Restored(Defended):
         assert verified.tamper is not None
         weight = self.deference * (1 - verified.tamper[:, None]) ** WARINESS
         floored = F.softplus(own - math.log(FLOOR))  # log(probability + FLOOR), but for a constant
-        fused = tempered(replace(verified, scores=verified.scores + weight * floored))
+        fused = tempered(replace(verified, scores=verified.scores.clamp(min=UNSEEN) + weight * floored))
         # The verifier cannot tell a class that it never saw from a forgery, so it leaves that answer alone.
         unfitted, fitted = ((own + NEVER * mask).amax(1) for mask in (1 - self.unfitted_mask, self.unfitted_mask))
         stands = ((unfitted > fitted).float() * (verified.tamper < PLAINLY_MARKED).float())[:, None]
