@@ -43,6 +43,13 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"torch", "cv2", "numpy"}
 
 
+def test_a_reader_that_leaves_early_is_no_error(folder):
+    command = [sys.executable, "-m", "stickerproof", "classify", "bundled", folder / "stop"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        process.stdout.close()
+        assert process.stderr.read().splitlines()[-1] == f"{folder / 'stop'}: 16 images, taken whole."
+
+
 def test_version_and_public_names(cli):
     assert cli("--version").out == f"stickerproof {sp.__version__}\n"
     assert all(callable(getattr(sp, name)) for name in sp.__all__)

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 from cyclopts import App, CycloptsError, Parameter
@@ -40,6 +41,11 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         with on_terminal():
             app(arguments, exit_on_error=False, print_error=False)
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would flush to it once more at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except (CycloptsError, StickerproofError, OSError) as error:
         complain(str(error))
         sys.exit(2 if isinstance(error, UsageError | CycloptsError) else 1)
