@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 import torch
@@ -86,3 +87,19 @@ def test_a_large_input_that_is_not_square_goes_all_the_way_to_a_file(folder, tmp
     )
     assert result.ca.value > 0.9
     assert sp.load(sp.export(model, tmp_path / "safe.onnx", defense=tmp_path / "restorer.safetensors")).size == (72, 96)
+
+
+def test_classes_that_share_a_name_are_defended_and_gated_apart(model, folder, photos, tmp_path):
+    shared = ("keepRight", "merge", "yield")  # the first has no photos
+    twins = sp.load("bundled", classes=["other" if name in shared else name for name in model.classes])
+    numbered = {name: f"other ({model.classes.index(name)})" for name in shared}
+    for source in folder.iterdir():
+        shutil.copytree(source, tmp_path / "photos" / numbered.get(source.name, source.name))
+    settings = QUICK | {"effort": 0.004, "min_clean": f"{numbered['yield']}=0"}
+    result = sp.audit(twins, tmp_path / "photos", tmp_path, defenses=["reconst-seq-rank1", "restorer"], **settings)
+    assert set(result.bare.clean_by_class) == {numbered["merge"], numbered["yield"], "speedLimit25", "stop"}
+    assert not result.failures
+    safe = sp.defend(twins, tmp_path / "restorer.safetensors")
+    assert safe.classes == twins.classes
+    assert set(safe.unfitted) & set(numbered.values()) == {numbered["keepRight"]}
+    assert (safe.predict(photos.images) == photos.labels).float().mean() > 0.9

@@ -36,9 +36,19 @@ def natural_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=natural_key)
 
 
+def number_repeats(names: Sequence[str]) -> list[str]:
+    """Tell equal names apart by their outputs. ImageNet has two cranes: a bird and a machine.
+
+    >>> number_repeats(["crane", "stop", "crane"])
+    ['crane (0)', 'stop', 'crane (2)']
+    """
+    counts = Counter(names)
+    return [name if counts[name] == 1 else f"{name} ({index})" for index, name in enumerate(names)]
+
+
 def find_classes(names: Iterable[str], classes: Sequence[str]) -> dict[str, int]:
-    """Index each of `names` that means exactly one of `classes`. A name that two classes have means neither."""
-    exact, loose = _unique(classes), _unique([plain(name) for name in classes])
+    """Index each of `names` that means exactly one of `classes`. A repeated name needs its output's number."""
+    exact, loose = _unique(number_repeats(classes)), _unique([plain(name) for name in classes])
     found = {name: exact.get(name, loose.get(plain(name))) for name in set(names)}
     return {name: index for name, index in found.items() if index is not None}
 

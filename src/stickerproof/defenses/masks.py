@@ -11,10 +11,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from stickerproof.compute import Dice, in_chunks
-from stickerproof.data.class_names import find_classes
+from stickerproof.data.class_names import find_classes, number_repeats
 from stickerproof.errors import StickerproofError, listing
 from stickerproof.models.classifier import Classifier
-from stickerproof.models.network import number_repeats
 from stickerproof.scene.bank import MaskBank
 from stickerproof.scene.stickers import fit_to
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from stickerproof.data.class_names import find_classes
+from stickerproof.data.class_names import find_classes, number_repeats
 from stickerproof.errors import StickerproofError, listing
 from stickerproof.models.classifier import Classifier, Defended
 from stickerproof.models.decision import Decision
@@ -21,15 +21,16 @@ class Replaced(Defended):
     columns: Tensor
 
     def __init__(self, model: Classifier, other: Classifier, origin: object = "the replacement") -> None:
-        known = find_classes(other.classes, model.classes)
-        if foreign := [name for name in other.classes if name not in known]:
+        names = number_repeats(other.classes)
+        known = find_classes(names, model.classes)
+        if foreign := [name for name in names if name not in known]:
             raise StickerproofError(f"{origin}: has classes that the model lacks: {listing(foreign, 5)}")
         super().__init__(other.to(model.device))
         self.classes = list(model.classes)
-        self.unfitted = [name for index, name in enumerate(model.classes) if index not in known.values()]
+        self.unfitted = [name for index, name in enumerate(number_repeats(self.classes)) if index not in known.values()]
         self.exportable, self.guarantee, self.box_shares = other.exportable, other.guarantee, other.box_shares
         columns = torch.full((len(model.classes),), len(other.classes))
-        columns[[known[name] for name in other.classes]] = torch.arange(len(other.classes))
+        columns[[known[name] for name in names]] = torch.arange(len(other.classes))
         self.register_buffer("columns", columns.to(model.device))
 
     def scores(self, images: Tensor) -> Tensor:

@@ -8,13 +8,12 @@ from typing import cast
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from stickerproof.data.class_names import plain
+from stickerproof.data.class_names import number_repeats, plain
 from stickerproof.data.images import Size
 from stickerproof.defenses.replaced import Replaced
 from stickerproof.errors import StickerproofError, listing
 from stickerproof.models.classifier import Classifier, Defended, Explanation
 from stickerproof.models.decision import Decision
-from stickerproof.models.network import number_repeats
 from stickerproof.models.predictions import NEVER
 from stickerproof.models.verifier import Verifier, tempered
 
@@ -94,7 +93,7 @@ def check_fit(model: Classifier, classes: Sequence[str], size: Size, origin: obj
     if size != model.size:
         made, given = ("{}x{}".format(*sides) for sides in (size, model.size))
         raise StickerproofError(f"{origin}: was made for a {made} classifier, not {given}; run harden on this one")
-    if list(map(plain, number_repeats(classes))) != list(map(plain, model.classes)):
+    if list(map(plain, number_repeats(classes))) != list(map(plain, number_repeats(model.classes))):
         raise StickerproofError(
             f"{origin}: was made for a classifier with other classes ({listing(classes, 5)}) "
             f"than this one's ({listing(model.classes, 5)}); run harden on this one"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from stickerproof.data.class_names import number_repeats
 from stickerproof.errors import UsageError
 from stickerproof.evaluation.pairs import class_indices
 from stickerproof.evaluation.rates import Rate
@@ -66,4 +67,5 @@ def gates_of(settings: AuditSettings, classes: list[str]) -> Iterator[Gate]:
             if figure.needs_attack and not settings.adaptive:
                 raise UsageError(f"{option} needs the adaptive attacks, which --adaptive 0 turns off")
             only, _, amount = str(limit).rpartition("=")
-            yield Gate(figure, share(amount, option), classes[class_indices([only], classes)[0]] if only else None)
+            meant = number_repeats(classes)[class_indices([only], classes)[0]] if only else None
+            yield Gate(figure, share(amount, option), meant)

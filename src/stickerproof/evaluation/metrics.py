@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from stickerproof.attacks.goals import UNTARGETED
+from stickerproof.data.class_names import number_repeats
 from stickerproof.data.photos import Photos
 from stickerproof.evaluation.rates import Rate, drop, rate
 from stickerproof.evaluation.trials import Trials
@@ -71,4 +72,5 @@ def untrusted(decision: Decision, photos: Photos) -> tuple[Rate, Rate]:
 
 
 def by_class(classes: list[str], labels: Tensor, measure: Callable[[Tensor], Rate]) -> dict[str, Rate]:
-    return {classes[label]: measure(labels == label) for label in labels.unique().tolist()}
+    names = number_repeats(classes)
+    return {names[label]: measure(labels == label) for label in labels.unique().tolist()}

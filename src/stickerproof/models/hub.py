@@ -7,9 +7,10 @@ from typing import Any
 import torch
 from PIL import Image
 
+from stickerproof.data.class_names import number_repeats
 from stickerproof.data.images import Size
 from stickerproof.errors import StickerproofError, errors_about, listing
-from stickerproof.models.network import Conventions, Network, number_repeats
+from stickerproof.models.network import Conventions, Network
 
 COLOURS = [(0, 0, 0), (255, 255, 255), (255, 102, 0)]  # two to measure a processor by, and one to test the result
 NEEDS_TIMM = "is a timm model; run `pip install timm torchvision`, with the torchvision made for your build of PyTorch"

@@ -1,6 +1,5 @@
 """A plain network, with its input conventions, as a `Classifier`."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -138,13 +137,3 @@ class Network(Classifier):
             outputs = self.net(channels_last(images) if self.likes_channels_last else images.contiguous())
         logits: Tensor = getattr(outputs, "logits", outputs)
         return logits.float()[None] if logits.ndim == 1 else logits.float()  # `squeeze` drops a batch of one
-
-
-def number_repeats(names: Sequence[str]) -> list[str]:
-    """Tell equal names apart by their outputs. ImageNet has two cranes: a bird and a machine.
-
-    >>> number_repeats(["crane", "stop", "crane"])
-    ['crane (0)', 'stop', 'crane (2)']
-    """
-    counts = Counter(names)
-    return [name if counts[name] == 1 else f"{name} ({index})" for index, name in enumerate(names)]

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from stickerproof.compute import pick_device
-from stickerproof.data.class_names import read_classes
+from stickerproof.data.class_names import number_repeats, read_classes
 from stickerproof.data.images import Size
 from stickerproof.errors import StickerproofError, UsageError, errors_about
 from stickerproof.files import PathLike
@@ -19,7 +19,7 @@ from stickerproof.models.architectures import LisaCNN
 from stickerproof.models.classifier import Classifier
 from stickerproof.models.hub import load_from_hub
 from stickerproof.models.modules import in_float32
-from stickerproof.models.network import Conventions, Network, number_repeats
+from stickerproof.models.network import Conventions, Network
 from stickerproof.plugins import import_callable, names_code
 from stickerproof.store.container import read_contents
 from stickerproof.store.formats import classifier_from, with_weights

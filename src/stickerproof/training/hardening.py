@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from stickerproof.compute import Dice
+from stickerproof.data.class_names import number_repeats
 from stickerproof.data.datasets import Dataset
 from stickerproof.data.photos import Photos
 from stickerproof.defenses.restorer import Restorer
@@ -50,7 +51,8 @@ class Hardening:
         present, labels = self.photos.labels.unique(return_inverse=True)
         if len(present) < 2:
             raise StickerproofError("learning what to trust needs training photos of at least two classes")
-        classes = [self.photos.classes[label] for label in present.tolist()]
+        names = number_repeats(self.photos.classes)
+        classes = [names[label] for label in present.tolist()]
         fitting, held_out = self._sides(replace(self.photos.at((side, side)), labels=labels, classes=classes))
         verifier = Verifier(*self._networks(fitting, self.faces[present]), classes, Thresholds())
         verifier.thresholds = set_thresholds(verifier, held_out, self.untrusted, self.dice.fork("thresholds"))
@@ -60,7 +62,7 @@ class Hardening:
     def restorer(self, model: Classifier) -> Restorer:
         """The model stays out of the training loop, so its size costs nothing."""
         present = set(self.photos.labels.tolist())
-        if unfitted := [name for label, name in enumerate(model.classes) if label not in present]:
+        if unfitted := [name for label, name in enumerate(number_repeats(model.classes)) if label not in present]:
             tell(f"No training photos of {listing(unfitted, 20)}: these keep the model's own answer, untrusted.")
         verifier = self.verifier()
         with torch.no_grad():

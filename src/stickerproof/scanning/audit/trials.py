@@ -12,6 +12,7 @@ from stickerproof.attacks.proposals import Proposer
 from stickerproof.attacks.request import Method, Problems, Request
 from stickerproof.attacks.search import UNRANKED_POOL, pick
 from stickerproof.compute import Dice
+from stickerproof.data.class_names import number_repeats
 from stickerproof.jobs.runner import Jobs, Outcome
 from stickerproof.scanning.audit.hunt import Aim, Hunt
 from stickerproof.scanning.audit.pipelines import Pipeline
@@ -103,7 +104,7 @@ class _Trials:
             self._try(pipeline, self._hunt(aim, Misread, numbers), numbers)
 
     def results(self) -> list[SignResult]:
-        classes = self.attacker.pipelines[0].scanner.model.classes
+        classes = number_repeats(self.attacker.pipelines[0].scanner.model.classes)
         trials = dict(zip(TRIALS, (self.clean, self.random, self.aimed), strict=True))
         return [
             SignResult(
