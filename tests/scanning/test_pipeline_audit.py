@@ -146,6 +146,7 @@ def test_the_command_resumes_and_prints_a_scan_that_runs(cli, frames, fixed_dete
     first = cli(*line)
     assert first.code == 0
     assert "own classes are left out" in first.err
+    assert "1% of their usual effort" in first.out
     assert "<b>frames" not in (tmp_path / "out/report.html").read_text()
     (scan,) = [shlex.split(printed) for printed in first.out.splitlines() if "stickerproof scan" in printed]
     assert scan[-3:] == ["--margin", "0.1", "--keep=sign"]

@@ -21,6 +21,7 @@ from stickerproof.errors import StickerproofError, UsageError, listing
 from stickerproof.evaluation.pairs import class_indices
 from stickerproof.evaluation.provenance import provenance_of
 from stickerproof.evaluation.sanity import check_accuracy
+from stickerproof.evaluation.verdict import effort_caveats
 from stickerproof.files import PathLike
 from stickerproof.jobs.runner import open_jobs
 from stickerproof.models.classifier import Classifier
@@ -115,7 +116,7 @@ class PreparedPipelineAudit:
             threat=threat,
             seed=settings.seed,
             margin=data.margin or 0.0,
-            verdict=list(summary.verdict(rows, hideable)),
+            verdict=[*summary.verdict(rows, hideable), *effort_caveats(settings.effort)],
             notes=[*self.notes, *self._method(signs)],
             pipelines=rows,
             hideable=hideable,

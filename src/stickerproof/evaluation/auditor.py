@@ -26,7 +26,7 @@ from stickerproof.evaluation.results import Audit, DefenseResult, Strip
 from stickerproof.evaluation.scoring import NO_DEFENSE, Scorer, Subject
 from stickerproof.evaluation.trials import Trials
 from stickerproof.evaluation.unaware import Attacker, PairStickers
-from stickerproof.evaluation.verdict import Circumstances, conclude
+from stickerproof.evaluation.verdict import Circumstances, conclude, effort_caveats
 from stickerproof.jobs.runner import Jobs
 from stickerproof.models.classifier import Classifier
 from stickerproof.scene.bank import MaskBank
@@ -111,10 +111,7 @@ class Auditor:
             silent_strips = self._attack_whole([(bare, self.differentiable), *victims], stickers)
         if model.is_large:
             self.notes.append(self._note_on_size(subjects))
-        if settings.effort < 1:
-            self.caveats.append(
-                f"The attacks had {100 * settings.effort:g}% of their usual effort, which flatters defences."
-            )
+        self.caveats += effort_caveats(settings.effort)
 
         shown = trials[trials.fooled] if trials.fooled.any() else trials
         shown = shown[examples.spaced(len(shown))]

@@ -24,6 +24,10 @@ class Circumstances:
     caveats: list[str]
 
 
+def effort_caveats(effort: float) -> list[str]:
+    return [f"The attacks had {100 * effort:g}% of their usual effort, which flatters defences."] if effort < 1 else []
+
+
 def conclude(bare: DefenseResult, defenses: list[DefenseResult], u_asr: Rate, circumstances: Circumstances) -> Verdict:
     """Recommend the deployable defence that removes most silent errors for its cost, if any is worth it.
 
