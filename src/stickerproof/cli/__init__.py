@@ -41,7 +41,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         with on_terminal():
             app(arguments, exit_on_error=False, print_error=False)
-            sys.stdout.flush()
+            print(end="", flush=True)
     except BrokenPipeError:
         # The reader, such as `head`, has seen enough. Python would flush to it once more at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
