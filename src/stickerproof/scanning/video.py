@@ -27,8 +27,6 @@ SUFFIXES = frozenset(
 # Containers that hold their own frames. A playlist could make the decoder open any file or address.
 FORMATS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,gif,h264,hevc,mjpeg,yuv4mpegpipe"
 STATE_THEIR_LENGTH = ("mov", "matroska", "avi", "flv")  # for others it is an estimate
-# Cameras write tags in any encoding. PyAV 19 no longer has this option.
-LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 USUAL_FPS = 30
 SHORTFALL = 0.25  # seconds by which a whole video may end before its stated length
 CLOCK = Fraction(1, 90_000)
@@ -42,7 +40,6 @@ def _opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
                 file,
                 "r",
                 container_options={"format_whitelist": FORMATS, "protocol_whitelist": "none"},
-                **LENIENT_TAGS,
             )
         except av.FFmpegError, OSError:
             raise StickerproofError(f"{path}: is not a video, or is damaged before its first frame") from None
