@@ -6,9 +6,11 @@ import torch
 import stickerproof as sp
 from stickerproof.attacks.adaptive import ADAPTIVE
 from stickerproof.attacks.goals import Misread
+from stickerproof.commands.inputs import open_data
 from stickerproof.compute import Dice
 from stickerproof.data.datasets import read_dataset
 from stickerproof.data.faces import faces_of
+from stickerproof.data.readers import read_all
 from stickerproof.data.tensors import resize
 from stickerproof.defenses.restorer import Restorer
 from stickerproof.evaluation.aimed import AimedAttacker
@@ -94,3 +96,15 @@ def test_large_training_photos_are_held_small_and_read_again(folder):
     assert light.test.pixels.untyped_storage().nbytes() == light.test.pixels.numel()
     assert light.at(SIZE) is light
     assert light.train.at(SIZE).pixels.equal(data.train.pixels)
+
+
+def test_a_command_never_reads_all_the_training_photos_large(large, folder, monkeypatch):
+    wanted, sizes = read_dataset(folder, SIZE, large.classes), []
+    for module in ("datasets", "photos"):
+        monkeypatch.setattr(
+            f"stickerproof.data.{module}.read_all",
+            lambda crops, size: sizes.extend([size] * len(crops)) or read_all(crops, size),
+        )
+    data = open_data(folder, large)
+    assert sizes.count(SIZE) == len(wanted.test)
+    assert data.test.pixels.equal(wanted.test.pixels)

@@ -24,7 +24,7 @@ def harden(
     from stickerproof.report.text import clean_summary
 
     bare = loading.load(model)
-    dataset = open_data(data, bare, settings.known_only, settings.margin).lightened()
+    dataset = open_data(data, bare, settings.known_only, settings.margin)
     restorer = sp.harden(bare, dataset, output, **keywords(settings, threat=threat.over()))
     say(*clean_summary({"bare": bare, "restored": sp.defend(bare, restorer)}, dataset.test))
     say(f"Wrote {output}. To measure it under attack, give it to audit with --defense.")

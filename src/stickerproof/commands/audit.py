@@ -76,7 +76,7 @@ class PreparedAudit:
             defenses.remove(oracle)
         fitted = self.audited.fitted_margin()
         faces_of(model.classes, settings.face)
-        self.data = open_data(data, model, settings.known_only, settings.margin, fitted).lightened()
+        self.data = open_data(data, model, settings.known_only, settings.margin, fitted)
         self.own = OwnPhotos(self._attacked_photos(), self._strangers())
         check_accuracy(model, self.data.test)
 

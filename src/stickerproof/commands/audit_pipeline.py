@@ -87,7 +87,8 @@ class PreparedPipelineAudit:
         return opened
 
     def _photos(self) -> Photos:
-        photos = self.data.test + self.data.train if self.settings.all_frames else self.data.test
+        train, test = self.data.train, self.data.test
+        photos = test.resized(train.size) + train if self.settings.all_frames else test
         if self.settings.all_frames and self.audited.outputs:
             raise UsageError("--all-frames would score the restorer on the frames that it is fitted on; leave one out")
         if sources := class_indices(self.settings.sources, self.model.classes):
@@ -157,8 +158,8 @@ class PreparedPipelineAudit:
         yield "A detector that was trained on these frames does better here than on the road."
         yield f"The model reads photos that are {describe_margin(self.data.margin or 0)}."
         yield (
-            f"The perspective of {sum(sign.pose is not None for sign in signs):,} signs was estimated from their "
-            "outlines. On the others, stickers are square to the labelled box."
+            f"The perspective was estimated from the outline for {sum(sign.pose is not None for sign in signs):,} of "
+            "the signs. On the others, stickers are square to the labelled box."
         )
         labels = sorted({target.label for target in self.targets})
         if unknown := [self.model.classes[label] for label in labels if self.faces.shapes[label] == DEFAULT_FACE]:

@@ -9,6 +9,7 @@ from stickerproof.commands.inputs import open_data
 from stickerproof.commands.predictors import introduce
 from stickerproof.compute import Dice
 from stickerproof.data.crops import describe_margin
+from stickerproof.data.tensors import to_bytes
 from stickerproof.files import PathLike, write
 from stickerproof.models.onnx_metadata import HEADER
 from stickerproof.outputs import output_file
@@ -34,13 +35,12 @@ def export(
     introduce(defended)
     dice = Dice(0, defended.device)
     signs = us_signs(64).to(dice.device)
-    samples = fit_to(
-        Camera().photograph(signs, dice.integers(len(signs.names), CHECKING_IMAGES), 32, dice), defended.size
-    )
+    renders = Camera().photograph(signs, dice.integers(len(signs.names), CHECKING_IMAGES), 32, dice)
+    samples = to_bytes(fit_to(renders, defended.size))
     if defended.margin is not None and not data:
         tell(f"It was fitted on photos that are {describe_margin(defended.margin)}; the file records that.")
     if data:
-        samples = torch.cat([samples, open_data(data, defended).test.images])
+        samples = torch.cat([samples, open_data(data, defended).test.pixels])
     write(output, to_onnx(defended, samples))
     return output
 

@@ -19,7 +19,7 @@ def harden(model: ModelLike, data: PathLike | Dataset, output: PathLike | None, 
     """Learn a restorer for an unchanged model from the training photos. Use it with `defend`."""
     model = load(model)
     file = output_file(output, ".safetensors", lambda path: holds(path, "restorer"), [model.file]) if output else None
-    dataset = open_data(data, model, settings.known_only, settings.margin).lightened()
+    dataset = open_data(data, model, settings.known_only, settings.margin)
     check_accuracy(model, dataset.train)
     with checkpoints_beside(file) as folder:
         restorer = Hardening(dataset, settings, Budget(settings.effort, settings.minutes, folder)).restorer(model)

@@ -26,21 +26,23 @@ COPIES = 32  # ONNX Runtime may take this many times PyTorch's memory, since a g
 
 
 def to_onnx(model: Classifier, samples: Tensor) -> bytes:
-    """The file takes `images`, float (batch, 3, height, width) RGB in [0, 1], and gives the model's `Decision`."""
+    """The file takes `images`, float (batch, 3, height, width) RGB in [0, 1], and gives the model's `Decision`.
+
+    It is checked on `samples`, which are bytes at the model's size.
+    """
     if not model.exportable:
         raise StickerproofError(
             "this defence cannot be exported: only a classifier, a classifier with what harden made for it, and "
             "a model from design can"
         )
-    images = model.prepare(samples)
-    wanted = model.decide_all(images).map(Tensor.cpu)
+    wanted = model.decide_all(samples).map(Tensor.cpu)
     with errors_about("export", "ONNX cannot express this model"):
-        graph = splice(_trace(model, images[:3], list(_outputs(wanted))), model)
+        graph = splice(_trace(model, samples[:3] / 255, list(_outputs(wanted))), model)
         onnx.helper.set_model_props(
             graph, as_entries(Metadata(VERSION, model.classes, wanted.track_bonus, model.margin))
         )
         exported: bytes = graph.SerializeToString()
-        _check(exported, wanted, images.cpu())
+        _check(exported, wanted, samples.cpu())
     return exported
 
 
@@ -92,11 +94,11 @@ def _quiet() -> Iterator[None]:
         logging.disable(before)
 
 
-def _check(exported: bytes, wanted: Decision, images: Tensor) -> None:
+def _check(exported: bytes, wanted: Decision, pixels: Tensor) -> None:
     """Run the file on one image alone and on the rest in batches, and compare every output."""
     session = start_session(exported)
-    chunks = images[:1], *images[1:].split(chunk_size(images.shape, images.device, COPIES))
-    runs = [session.run(None, {"images": chunk.contiguous().numpy()}) for chunk in chunks]
+    chunks = pixels[:1], *pixels[1:].split(chunk_size(pixels.shape, pixels.device, COPIES))
+    runs = [session.run(None, {"images": (chunk / 255).contiguous().numpy()}) for chunk in chunks]
     given = {
         output.name: torch.cat([torch.from_numpy(values) for values in parts])
         for output, parts in zip(session.get_outputs(), zip(*runs, strict=True), strict=True)
