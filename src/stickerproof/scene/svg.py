@@ -103,13 +103,19 @@ def _draw(root: ET.Element, side: int, serif: str | None = None) -> Image.Image:
         height=side,
         dpi=96,
         skip_system_fonts=not serif,
-        font_dirs=[str(files("matplotlib") / "mpl-data/fonts/ttf")] if serif else None,
+        font_files=_own_fonts() if serif else None,
         font_family="DejaVu Serif",
         serif_family=serif,
         sans_serif_family="DejaVu Sans",
         monospace_family="DejaVu Sans Mono",
     )
     return Image.open(io.BytesIO(png)).convert("RGBA")
+
+
+def _own_fonts() -> list[str]:
+    """Matplotlib's, but for Last Resort, which would hide a missing letter behind a symbol of its script."""
+    fonts = (files("matplotlib") / "mpl-data/fonts/ttf").iterdir()
+    return sorted(str(font) for font in fonts if font.name.endswith(".ttf") and "LastResort" not in font.name)
 
 
 def _letters_in_no_font(words: str) -> list[str]:
