@@ -156,7 +156,9 @@ def test_grad_cam_points_at_the_evidence():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_cuda_gives_the_cpus_answers(model, photos, restorer, folder):
     on_gpu = sp.load("bundled", device="cuda")
-    for defense in (None, restorer, "nol-reconst-par6-sf", "patchcleanser"):
+    filters = "median7", "jpeg10", "lgs", "dw"
+    masking = "nol-reconst-par6-sf", "nol-telea-par6-mv", "patchcleanser", "columns8"
+    for defense in (None, restorer, *filters, *masking):
         assert sp.defend(on_gpu, defense).predict(photos.images).equal(sp.defend(model, defense).predict(photos.images))
     assert sp.audit(on_gpu, folder, effort=0.02, adaptive_photos=8).ca.value > 0.9
 

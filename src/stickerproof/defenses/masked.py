@@ -65,10 +65,11 @@ class Masked(Defended):
         settles: bool = False,
     ) -> None:
         super().__init__(model)
-        self.selector, self.repair, self.fusion = selector.to(model.device), repair, fusion
+        self.selector, self.repair, self.fusion = selector, repair, fusion
         self.register_buffer("exists", selector.masks.flatten(1).any(1, keepdim=True))
         self.rounds = [*(end for end in ROUNDS if settles and end < selector.count), selector.count]
         self.passes = model.passes * (selector.count + 1)
+        self.to(model.device)
 
     def scores(self, images: Tensor, sources: Tensor | None = None) -> Tensor:
         """Score images; `sources` are their true classes, which only Gtd(k) reads."""
