@@ -22,7 +22,6 @@ class Stage(NamedTuple):
 
 QUICK = [Stage(2, 10, 3), Stage(1, 20, 8)]
 THOROUGH = [Stage(8, 12, 3), Stage(3, 25, 6), Stage(1, 50, 16)]
-POLISH = [Stage(1, 10, 4)]
 JUDGING_PHOTOS = 48
 SOLVED_LOSS = 0.12  # nearly every photo is won by a wide margin
 
@@ -30,21 +29,12 @@ SOLVED_LOSS = 0.12  # nearly every photo is won by a wide margin
 def rectangles(request: Request) -> Tensor:
     """Try every target quickly, then spend `effort` on those that are not yet solved.
 
-    Effort under 1/2 stops at quick. A large model only polishes what was found on its stand-in.
+    Effort under 1/2 stops at quick. A large model's stand-in takes the whole search: the few photos that the model
+    itself could be shown make a layout worse on the others.
     """
-    layouts = _searched(request.on_stand_in())
-    if not request.model.stand_in or request.effort < 0.5:
-        return layouts
-    with fast_math():
-        return _attempt(_search_for(request), request.problems, POLISH, request.effort, request.dice, layouts)
-
-
-def _search_for(request: Request) -> Search:
-    return Search(request.model.judge, request.scene, Proposer(request.threat), request.model.differentiable)
-
-
-def _searched(request: Request) -> Tensor:
-    search, judged = _search_for(request), _on_some_photos(request.problems, JUDGING_PHOTOS, request.dice)
+    request = request.on_stand_in()
+    search = Search(request.model.judge, request.scene, Proposer(request.threat), request.model.differentiable)
+    judged = _on_some_photos(request.problems, JUDGING_PHOTOS, request.dice)
     patience = 1 if search.use_gradient else 2
     with fast_math():
         layouts = _attempt(search, request.problems, QUICK, patience * min(1, 4 * request.effort), request.dice)
@@ -59,13 +49,11 @@ def _searched(request: Request) -> Tensor:
     return layouts
 
 
-def _attempt(
-    search: Search, problems: Problems, stages: list[Stage], effort: float, dice: Dice, layouts: Tensor | None = None
-) -> Tensor:
+def _attempt(search: Search, problems: Problems, stages: list[Stage], effort: float, dice: Dice) -> Tensor:
     def copies(count: int) -> Problems:
         return problems[torch.arange(len(problems), device=dice.device).repeat_interleave(count)]
 
-    layouts = search.blank(copies(stages[0].starts)) if layouts is None else layouts
+    layouts = search.blank(copies(stages[0].starts))
     for starts, rounds, photos in stages:
         if (running := len(layouts) // len(problems)) > starts:
             losses = search.losses(layouts, _on_some_photos(copies(running), 2 * photos, dice)).view(-1, running)
