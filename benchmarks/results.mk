@@ -82,13 +82,23 @@ scan-stop-sign.md: restorer.safetensors
 
 # Designs
 
-designs: design-us.md design-de.md
+ARTWORK_de = $(DATA)/artwork-de
+PHOTOS_us = --photos $(LISA)
+DESIGN = stickerproof design $(ARTWORK_$*) -o $(@D)
 
-design-us/results.json:
-	stickerproof design -o $(@D) --attack-views 1000
+designs: $(foreach x,us de,design-$x.md $(addsuffix /results.json,design-$x-30 design-$x-4 red-$x))
 
-design-de/results.json:
-	stickerproof design $(DATA)/artwork-de -o $(@D) --attack-views 1000
+design-us/results.json design-de/results.json: design-%/results.json:
+	$(DESIGN) --attack-views 1000
+
+design-%-30/results.json:
+	$(DESIGN) --patch 30% --attack-views 0
+
+design-%-4/results.json:
+	$(DESIGN) --patch 2% --patches 4 --attack-views 0
+
+red-%/results.json:
+	stickerproof reproduce red $(ARTWORK_$*) $(PHOTOS_$*) -o $(@D)
 
 design-us.md: design-us/results.json
 	python -m benchmarks.designs $(<D) $(LISA) > $@

@@ -1,17 +1,11 @@
 """python -m benchmarks.results: write the tables of docs/results.md, from the runs of results.mk in this folder."""
 
-import json
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+from benchmarks.design_tables import design_tables, plot
 from benchmarks.inputs import ROOT
+from benchmarks.records import Row, cell, done, read
 from benchmarks.tables import Table, markdown, publish
-from stickerproof.evaluation.rates import Rate
-from stickerproof.redesign.paint_attacks import FILMS
-from stickerproof.report.text import in_full
-
-Row = dict[str, Any]
 
 PAGE = ROOT / "docs/results.md"
 TITLES = {
@@ -20,21 +14,6 @@ TITLES = {
     "doa.safetensors": "DOA",
     "benchmarks.confidence:thresholded": "Confidence threshold",
 }
-
-
-def read(run: str) -> Row:
-    return json.loads(Path(run, "results.json").read_text())
-
-
-def done(runs: dict[str, str]) -> dict[str, Row]:
-    """The results of those runs that are finished, by title."""
-    return {title: read(run) for title, run in runs.items() if Path(run, "results.json").exists()}
-
-
-def cell(record: Any, *keys: str) -> str:
-    for key in keys:
-        record = record and record.get(key)
-    return in_full(Rate(**record) if record else None)
 
 
 def doubt(row: Row, condition: str, unit: str) -> str:
@@ -96,31 +75,6 @@ def strangers(rows: list[Row]) -> Table:
         yield [row["title"], cell(row, "strangers", "trusted"), cell(row, "strangers", "confident")]
 
 
-def designs(made: dict[str, Row]) -> Table:
-    """`made` holds the results of each set of signs."""
-    columns = [(name, camera) for name in made for camera in ("colour", "monochrome")]
-    figures = [dict(_figures_of(made[name], camera)) for name, camera in columns]
-    yield ["", *map(", ".join, columns)]
-    for title in figures[0]:
-        yield [title, *(column[title] for column in figures)]
-
-
-def _figures_of(design: Row, camera: str) -> Iterator[tuple[str, str]]:
-    views = next(row for row in design["views"] if (row["camera"], row["width"]) == (camera, None))
-    attacks = design["attacks" if camera == "colour" else "monochrome_attacks"]
-    yield "Clean accuracy", cell(views, "clean")
-    yield "Clean views untrusted", cell(views, "untrusted")
-    yield "Certified for one patch of 20%", cell(views, "certified")
-    yield "Silent errors, worst stickers", cell(attacks, "worst_silent_without_films")
-    for film in FILMS:
-        yield f"Silent errors, printed film: {film}", cell(attacks, "silent", film)
-    yield "Silent errors, worst of all", cell(attacks, "worst_silent")
-    for name in ("square", "four stickers", "grid of strips"):
-        yield f"Right: {name}", cell(attacks, "each", name)
-    yield "Standard signs trusted", cell(design, "standard_trusted") if camera == "colour" else "–"
-    yield "Certified views broken within their box", cell(attacks, "certified_broken")
-
-
 def main() -> None:
     learned, gtsrb = chosen("Restorer", "`train --robust`"), [read("gtsrb")["bare"], *read("gtsrb")["defenses"]]
     tables = {
@@ -132,12 +86,13 @@ def main() -> None:
         "strangers": strangers([*chosen("No defence"), *learned, *chosen("Confidence threshold")]),
         "gtsrb-silent": silent(gtsrb),
         "gtsrb-accuracy": accuracy(gtsrb),
-        "designs": designs(done({"US": "design-us", "German": "design-de"})),
+        **design_tables(),
     }
     for name, table in tables.items():
         publish(name, markdown(list(table)), PAGE)
     for file in Path().glob("*.md"):
         publish(file.stem, file.read_text().strip(), PAGE)
+    PAGE.with_name("freedom.png").write_bytes(plot(read("red-us")))
 
 
 if __name__ == "__main__":

@@ -90,8 +90,9 @@ def test_only_the_designs_own_signs_are_trusted(design, signs, views):
 def test_a_class_whose_old_sign_passes_for_the_new_is_named(design, views):
     every = us_signs(64)
     standard = take_views(every[[every.names.index(name) for name in design.classes]], SIDE, 60, False, Dice()).photos
-    assert often_trusted(design, standard) == []
-    assert often_trusted(design, standard[standard.labels != 1] + views[views.labels == 1]) == ["speedLimit35"]
+    mixed = standard[standard.labels != 1] + views[views.labels == 1]
+    assert often_trusted(design.decide_all(standard.pixels).trusted, standard) == []
+    assert often_trusted(design.decide_all(mixed.pixels).trusted, mixed) == ["speedLimit35"]
 
 
 @pytest.mark.parametrize("monochrome", [False, True])

@@ -99,6 +99,7 @@ def _assess(made: Design, name: str, settings: DesignSettings, jobs: Jobs, dice:
     standard, photos, few = made.standard_signs(ARTWORK_SIDE), views["colour"].photos, count // 4 + 4
     old_reader = assessment.plain_classifier(standard, Budget(share, checkpoints=jobs.folder), dice)
     old_views = take_views(standard, settings.size, few, False, dice).photos
+    old_trusted = model.decide_all(old_views.pixels).vouched
     return DesignResult(
         name,
         settings.seed,
@@ -110,8 +111,8 @@ def _assess(made: Design, name: str, settings: DesignSettings, jobs: Jobs, dice:
         rate(old_reader.predict(photos.images) == photos.labels, photos.tracks),
         model,
         attacks.get("monochrome"),
-        assessment.trusted_share(model, old_views.pixels),
-        assessment.often_trusted(model, old_views),
+        rate(old_trusted, old_views.tracks),
+        assessment.often_trusted(old_trusted, old_views),
         assessment.trusted_share(model, strangers(few, settings.size, dice.fork("strangers"))),
         pictures,
     )

@@ -2,6 +2,7 @@
 
 import re
 
+from stickerproof.evaluation.rates import Rate
 from stickerproof.papers.multi_sticker import Reproduction
 from stickerproof.papers.red import Ablation
 from stickerproof.report.figures import curves
@@ -46,11 +47,14 @@ def ablation_page(ablation: Ablation) -> str:
         for row in ablation.rows
         for rule, rates in row.certified.items()
     }
-    distance = "Largest colour distance from the standard sign (CIE76)"
     return page(
         "red",
         ablation=ablation,
         areas=[f"{percent:g}%" for percent in percents],
         by_area=curves(lines, "Patch area (% of the mean face)", "Certified accuracy"),
-        by_freedom=curves(ablation.freedom, distance, "Certified accuracy, 20% patch"),
+        by_freedom=freedom_plot(ablation.freedom),
     )
+
+
+def freedom_plot(by_camera: dict[str, list[tuple[float, Rate]]]) -> bytes:
+    return curves(by_camera, "Largest colour distance from the standard sign (CIE76)", "Certified accuracy, 20% patch")

@@ -16,38 +16,17 @@ SIDE = 32  # of the crop that is compared, and of the straightened sign
 POSE_NUMBERS = 12
 WIDTH = 24
 SHIFT = 0.1  # a typical number of a pose
-CENTRING_ROUNDS = 3
 
 
 class Aligner(nn.Module):
-    """Maps crops to poses. `listed` holds the poses that `snap` rounds to."""
+    """Maps crops to poses."""
 
-    listed: Tensor
-
-    def __init__(self, poses: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.net = SignNet(POSE_NUMBERS, SIDE, WIDTH)
-        self.register_buffer("listed", torch.zeros(poses, POSE_NUMBERS))
 
     def forward(self, images: Tensor) -> Tensor:
         return SHIFT * self.net(images)
-
-    def snap(self, poses: Tensor) -> Tensor:
-        """The nearest listed pose to each."""
-        return self.listed.index_select(0, self._nearest(poses))
-
-    def list_poses(self, examples: Tensor) -> None:
-        """List the examples that lie farthest apart, so that rare poses are met too; then centre each on its kind."""
-        gaps = torch.full_like(examples[:, 0], torch.inf)
-        for row in range(len(self.listed)):
-            self.listed[row] = examples[gaps.argmax()]
-            gaps = gaps.minimum((examples - self.listed[row]).square().sum(1))
-        for _ in range(CENTRING_ROUNDS):
-            members = torch.cat([self._nearest(chunk) for chunk in examples.split(1024)])[:, None].expand_as(examples)
-            self.listed = self.listed.scatter_reduce(0, members, examples, "mean", include_self=False)
-
-    def _nearest(self, poses: Tensor) -> Tensor:
-        return (2 * poses @ self.listed.T - self.listed.square().sum(1)).argmax(1)
 
 
 def poses_of(homographies: Tensor) -> Tensor:

@@ -74,10 +74,9 @@ def trusted_share(model: Classifier, pixels: Tensor) -> Rate:
     return rate(model.decide_all(pixels).vouched, torch.arange(len(pixels)))
 
 
-def often_trusted(model: Classifier, photos: Photos) -> list[str]:
+def often_trusted(trusted: Tensor, photos: Photos) -> list[str]:
     """The classes of which many photos are trusted."""
-    vouched = model.decide_all(photos.pixels).vouched.float()
-    return [name for label, name in enumerate(photos.classes) if vouched[photos.labels == label].mean() > OFTEN]
+    return [name for label, name in enumerate(photos.classes) if trusted[photos.labels == label].float().mean() > OFTEN]
 
 
 def plain_classifier(signs: Signs, budget: Budget, dice: Dice) -> Classifier:

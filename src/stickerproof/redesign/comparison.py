@@ -35,9 +35,9 @@ class Comparison(nn.Module):
     thresholds: Tensor  # for each check and class
     spreads: Tensor  # of each check's score on clean views, which is the unit of trust
 
-    def __init__(self, classes: int, poses: int, track_bonus: float = 0.0) -> None:
+    def __init__(self, classes: int, track_bonus: float = 0.0) -> None:
         super().__init__()
-        self.aligner, self.track_bonus = Aligner(poses), float(track_bonus)
+        self.aligner, self.track_bonus = Aligner(), float(track_bonus)
         self.register_buffer("steps", torch.zeros(classes, 2 * SIDE**2))
         self.register_buffer("faces", torch.zeros(classes, CELLS))
         self.register_buffer("looks", torch.zeros(classes, LOOKS, 3 * CELLS))
@@ -48,7 +48,7 @@ class Comparison(nn.Module):
 
     @property
     def settings(self) -> dict[str, float]:
-        return {"classes": len(self.steps), "poses": len(self.aligner.listed), "track_bonus": self.track_bonus}
+        return {"classes": len(self.steps), "track_bonus": self.track_bonus}
 
     def forward(self, images: Tensor) -> Tensor:
         """The weakest check decides. The gradient follows all that are nearly as weak, as an attack needs."""
@@ -63,14 +63,13 @@ class Comparison(nn.Module):
         """What each check finds, (batch, checks, classes)."""
         images = shrink(images)
         poses = self.aligner(images)
-        listed = straight_through(self.aligner.snap(poses.detach()), poses)
         detail = detail_of(images, poses)
         energies = detail.square().unflatten(1, (3, CELLS)) @ self.faces.T + 1e-6
         explained = _along(self.looks, detail).square().sum(2)
         # A dark sign is allowed more that is unexplained; otherwise it would set a lax threshold for the bright ones.
         allowed = explained + NOISE * _cells((-2 * _grey(images)).exp(), poses) @ self.faces.T + 1e-6
         checks = [
-            straighten(steps_of(images), listed).flatten(1) @ self.steps.T,
+            straighten(steps_of(images), poses).flatten(1) @ self.steps.T,
             (allowed / (energies.sum(1) - explained).clamp(min=1e-6)).log(),
             detail[:, :CELLS] @ self.patterns.T / energies[:, 0].sqrt(),
             -_along(self.rivals, detail).amax(2) / allowed.sqrt(),

@@ -26,7 +26,6 @@ from stickerproof.settings.design import Specification
 from stickerproof.training.loop import Budget, Task, fit
 
 STEPS = 5000
-POSES = 4096
 BATCH = 64
 PATTERN_RATE = 20  # times the rate of the network's other weights
 PATTERN_PHASE = 0.7  # after this share of training the signs are fixed, and steps are cheaper
@@ -92,7 +91,7 @@ def train_design(
     )
     with dice.as_global():
         net = WindowNet(len(artworks), wanted.size, window)
-        comparison = Comparison(len(artworks), max(64, round(POSES * min(1, budget.effort)))).to(dice.device)
+        comparison = Comparison(len(artworks)).to(dice.device)
     guarantee = Guarantee(wanted.rule, box_for(wanted.patch, float(faces.mean()), size), wanted.patches)
     model = DesignReader(net, [art.name for art in artworks], guarantee, faces.tolist(), comparison)
     matching = Matching(comparison, cells.original, dice.fork("poses"))

@@ -5,13 +5,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from stickerproof.compute import Dice
-from stickerproof.redesign.aligner import POSE_NUMBERS, SIDE, poses_of, straighten
+from stickerproof.redesign.aligner import POSE_NUMBERS, SIDE, straighten
 from stickerproof.redesign.comparison import Comparison, shrink, steps_of
-from stickerproof.redesign.views import WIDE_CAMERA
 from stickerproof.scene.artwork import Signs
 from stickerproof.scene.stickers import fit_to
 
-EXAMPLES_A_POSE = 12
 RIVAL_POSES = 8  # drawn at each step
 COVERED_STEPS = 200  # about what stickers on a tenth of a face can turn
 POSE_ERROR = 0.003  # of a trained aligner, in each number
@@ -30,8 +28,6 @@ class Matching(nn.Module):
     def __init__(self, comparison: Comparison, signs: Signs, dice: Dice) -> None:
         super().__init__()
         self.aligner, classes = comparison.aligner, len(signs.names)
-        batches = dice.integers(classes, EXAMPLES_A_POSE * len(self.aligner.listed)).split(1024)
-        self.aligner.list_poses(torch.cat([poses_of(WIDE_CAMERA.aim(signs, labels, dice)) for labels in batches]))
         self.register_buffer("faces", (fit_to(signs.rgba[:, 3:], (SIDE, SIDE)) > 0.9).repeat(1, 2, 1, 1).flatten(1))
         self.leanings = nn.Parameter(0.01 * dice.normal(*comparison.steps.shape))
         self.bars = nn.Parameter(torch.full((classes,), 0.5, device=dice.device))
@@ -44,10 +40,10 @@ class Matching(nn.Module):
         images, weights = shrink(images), self.weights()
         misses = (self.aligner.train()(images.detach()) - poses).norm(dim=1) * (SIDE / 2)
         steps = steps_of(images)
-        found = self.aligner.snap(poses + POSE_ERROR * dice.normal(len(poses), POSE_NUMBERS))
+        found = poses + POSE_ERROR * dice.normal(len(poses), POSE_NUMBERS)
         own = (straighten(steps, found).flatten(1) * weights[labels]).sum(1)
 
-        anywhere = self.aligner.listed[dice.integers(len(self.aligner.listed), RIVAL_POSES)]
+        anywhere = poses[dice.integers(len(poses), RIVAL_POSES)]
         seen = straighten(steps.flatten(0, 1).expand(RIVAL_POSES, -1, -1, -1), anywhere)
         gains = 1.5 * weights.abs().topk(COVERED_STEPS).values.sum(1)
         rivals = seen.view(RIVAL_POSES, len(labels), -1) @ weights.T + gains - self.bars
