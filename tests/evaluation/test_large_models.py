@@ -65,6 +65,13 @@ def test_a_useless_stand_in_claims_nothing_and_the_model_is_still_searched(large
     assert large.net.shown[0] < 1500
 
 
+def test_a_masking_defence_is_searched_with_the_same_masks_on_the_stand_in(large, model, photos):
+    masked = sp.defend(WithSurrogate(large, Surrogate(model.net, model.classes)), "nol-remapt-seq1-r0.2")
+    assert masked.stand_in.selector.masks.equal(masked.selector.masks[..., ::4, ::4])
+    assert attacked(masked, photos).sum() >= 7
+    assert large.net.shown[0] < 500
+
+
 def test_only_a_classifier_that_its_stand_in_resembles_has_one(large, model, restorer):
     surrogate = Surrogate(model.net, model.classes)
     assert WithSurrogate(large, surrogate).stand_in is surrogate

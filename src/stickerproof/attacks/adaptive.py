@@ -96,10 +96,9 @@ def by_gradient(request: Request) -> Tensor:
 
 def _search(request: Request, victim: Victim, proposer: Proposer, use_gradient: bool) -> Search:
     """A model that has a stand-in gets only a short search."""
-    images = (LARGE_MODELS_IMAGES + AND_FOR_EACH_FRAME * request.problems.rows.numel()) * request.effort
-    return Search(
-        victim, request.scene, proposer, use_gradient, Allowance(images if request.model.stand_in else math.inf)
-    )
+    views = (LARGE_MODELS_IMAGES + AND_FOR_EACH_FRAME * request.problems.rows.numel()) * request.effort
+    allowance = Allowance(views / request.model.passes if request.model.stand_in else math.inf)
+    return Search(victim, request.scene, proposer, use_gradient, allowance)
 
 
 def _trust_alone(request: Request) -> tuple[Victim, Goal] | None:

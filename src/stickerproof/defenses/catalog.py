@@ -89,10 +89,12 @@ class _Scheme:
             f" + {self.fusion.upper()}" if self.fusion else ""
         )
 
-    def around(self, model: Classifier, selector: Selector, settles: bool) -> Masked:
+    def around(self, model: Classifier, select: Callable[[Classifier], Selector], settles: bool) -> Masked:
+        """Masks scale with the input, so the defence of a stand-in stands in for the defence of a large model."""
+        selector, small = select(model), model.stand_in and self.around(model.stand_in, select, settles)
         is_solved = self.repair == "reconst" and suits_inpainter(selector.masks)
         repair = Inpainter(selector.masks) if is_solved else REPAIRS[self.repair]
-        return Masked(model, selector, repair, FUSIONS.get(self.fusion or ""), settles)
+        return Masked(model, selector, repair, FUSIONS.get(self.fusion or ""), settles, small)
 
 
 def _oracle(name: str, repair: str) -> Defense:
@@ -119,7 +121,7 @@ def _blind(name: str, spread: str, count: str, window: str, ratio: str, **parts:
 
     def build(model: Classifier, bank: MaskBank | None, dice: Dice) -> Classifier:
         masks = random_windows(int(count), side, share, spread == "ol", dice.fork("windows"))
-        return scheme.around(model, Fixed(masks, model), settles=True)
+        return scheme.around(model, partial(Fixed, masks), settles=True)
 
     return Defense(name, title + (f", w = {side}, ratio {share:g}" if window or ratio else ""), build)
 
@@ -133,8 +135,8 @@ def _semi_blind(name: str, count: str, strategy: str, chosen: str, **parts: str)
             raise UsageError(
                 f"defence {name!r} needs a mask bank: run attack, then give its bank.safetensors with --bank"
             )
-        selector = Estimated(bank, model, strategy or "rank", int(chosen or count or 0), dice.fork("order"))
-        return scheme.around(model, selector, settles=False)
+        ranking = strategy or "rank", int(chosen or count or 0)
+        return scheme.around(model, lambda one: Estimated(bank, one, *ranking, dice.fork("order")), settles=False)
 
     return Defense(name, title, build, needs_bank=True, told=_start_from_true_source if strategy == "gtd" else None)
 

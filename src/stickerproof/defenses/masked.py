@@ -52,6 +52,7 @@ class Masked(Defended):
     """With a `fusion`, repairs each mask on its own copy and fuses the answers; without, one after another (eq. 5).
 
     `settles` is for masks that are a random sample: an image's vote then stops once its outcome is clear.
+    `small` is the same defence around a large model's stand-in.
     """
 
     exists: Tensor
@@ -63,13 +64,18 @@ class Masked(Defended):
         repair: Repair | Inpainter,
         fusion: Fusion | None = None,
         settles: bool = False,
+        small: Classifier | None = None,
     ) -> None:
         super().__init__(model)
-        self.selector, self.repair, self.fusion = selector, repair, fusion
+        self.selector, self.repair, self.fusion, self.small = selector, repair, fusion, small
         self.register_buffer("exists", selector.masks.flatten(1).any(1, keepdim=True))
         self.rounds = [*(end for end in ROUNDS if settles and end < selector.count), selector.count]
         self.passes = model.passes * (selector.count + 1)
         self.to(model.device)
+
+    @property
+    def stand_in(self) -> Classifier | None:
+        return self.small
 
     def scores(self, images: Tensor, sources: Tensor | None = None) -> Tensor:
         """Score images; `sources` are their true classes, which only Gtd(k) reads."""
