@@ -19,7 +19,9 @@ SECTIONS = {
     "memory": memory.audits,
     "api": features.api,
     "cli": features.cli,
+    "large": jobs.large_model,
 }
+ONLY_IF_NAMED = {"large"}
 
 
 def main(sections: list[str]) -> None:
@@ -29,7 +31,7 @@ def main(sections: list[str]) -> None:
         sys.exit(f"unknown section {', '.join(unknown)}; choose from: {', '.join(SECTIONS)}")
     WORK.mkdir(exist_ok=True)
     commands([["benchmarks.prepare"]], 1)
-    for section in sections or SECTIONS:
+    for section in sections or [name for name in SECTIONS if name not in ONLY_IF_NAMED]:
         rows = []
         for row in SECTIONS[section]():
             print(" | ".join(row), flush=True)

@@ -1,8 +1,9 @@
 """Whole commands: their time, their memory, and how much of the time is not the networks' own passes."""
 
 import shutil
+from pathlib import Path
 
-from benchmarks.contest import Call, contest
+from benchmarks.contest import Call, commands, contest
 from benchmarks.inputs import DESIGN, LISA, MODELS, WORK
 from benchmarks.tables import Table, duration, megabytes
 
@@ -28,11 +29,26 @@ def measure(title: str, model: str, *arguments: object) -> list[str]:
 def defaults() -> Table:
     """The long commands as they come. Later sections use what they write."""
     small = MODELS[32]
-    given, defenses = [*small.arguments, LISA], each("--defense", (*PAPERS, small.restorer))
     yield HEADINGS
-    yield measure("`harden`", small.title, "harden", *given, "-o", small.restorer)
-    yield measure("`audit`, given that restorer", small.title, "audit", *given, *defenses, "-o", WORK / "audit")
+    yield measure("`harden`", small.title, "harden", *small.arguments, LISA, "-o", small.restorer)
+    yield _audit(small.title, small.arguments, small.restorer, "audit")
     yield measure("`design`", "US signs, 32 px", "design", "-o", DESIGN.parent)
+
+
+def large_model() -> Table:
+    """The same for the ResNet, which takes hours."""
+    large = MODELS[224]
+    yield HEADINGS
+    yield measure("`harden`", large.title, "harden", *large.arguments, LISA, "-o", large.restorer)
+    yield _audit(large.title, large.arguments, large.restorer, "audit-224")
+    commands([["stickerproof", "export", *large.arguments, "-o", large.exported("bare")]], 1)
+    yield _audit(f"{large.title}, as ONNX", [large.exported("bare")], large.restorer, "audit-224-onnx")
+
+
+def _audit(title: str, model: list[object], restorer: Path, output: str) -> list[str]:
+    """The default audit, but for fitting the restorer, which is `harden`'s work."""
+    defenses = each("--defense", (*PAPERS, restorer))
+    return measure("`audit`, given that restorer", title, "audit", *model, LISA, *defenses, "-o", WORK / output)
 
 
 def others() -> Table:
@@ -41,9 +57,6 @@ def others() -> Table:
     yield HEADINGS
     yield measure("`demo`", "bundled, 32 px", "demo", *scratch)
     yield measure("`train`", "SignNet, 32 px", "train", LISA, *file)
-    yield measure(
-        "`train --robust --effort 0.05`", "SignNet, 32 px", "train", LISA, "--robust", "--effort", 0.05, *file
-    )
     given = [*small.arguments, LISA]
     yield measure(
         "`attack`, 90 pairs", small.title, "attack", *given, *each("--source", SOURCES), "-o", WORK / "attack"
@@ -54,6 +67,5 @@ def others() -> Table:
 
     given, pair = [*large.arguments, LISA], ["--source", "stop", "--target", "speedLimit45"]
     yield measure("`attack --effort 0.25`, 1 pair", large.title, "attack", *given, *pair, "--effort", 0.25, *scratch)
-    yield measure("`harden --effort 0.01`", large.title, "harden", *given, "--effort", 0.01, "-o", large.restorer)
-    brief = [*pair, "--effort", 0.02, "--adaptive-photos", 4, "--defense", large.restorer]
-    yield measure("`audit --effort 0.02`, 1 pair, 4 adaptive photos", large.title, "audit", *given, *brief, *scratch)
+    if not large.restorer.exists():  # later sections only time it, so a brief training will do
+        commands([["stickerproof", "harden", *given, "--effort", 0.01, "-o", large.restorer]], 1)
