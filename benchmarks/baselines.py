@@ -87,10 +87,10 @@ def deployment() -> Table:
         commands(
             [[*exporting, model.exported("bare")], [*exporting, model.exported("safe"), "--defense", model.restorer]], 1
         )
-        photos = {"side": side, "folder": CLEAN, "count": None if side == 32 else 200}
+        photos = {"folder": CLEAN, "count": None if side == 32 else 200}
         safe, bare = (Call("plain.onnx_file", {"file": model.exported(kind), **photos}) for kind in ("safe", "bare"))
         contest([Call("ours.save_masks", {"side": side, "defense": BLIND})], 1)
-        blind = Call("plain.blind", {**photos, "count": 40 if side == 32 else 5})
+        blind = Call("plain.blind", {**photos, "side": side, "count": 40 if side == 32 else 5})
         ours, *others = contest([safe, bare, blind], 5)
         title = f"Exported restorer, {side} px, singly, against"
         yield row(f"{title} the plain blind defence", [ours, others[1]], "–")
@@ -123,9 +123,9 @@ def exports() -> Table:
         yield _whole_folder(f"{title}, with start-up, against the same with PyTorch", pair)
 
     contest([Call("ours.save_views", {})], 1)
-    views = {"side": 32, "folder": VIEWS, "count": 500}
+    views = {"folder": VIEWS, "count": 500}
     exported = Call("plain.onnx_file", {"file": design, **views})
-    pair = contest([exported, Call("ours.decide_singly", {"defense": "design", **views})], 5)
+    pair = contest([exported, Call("ours.decide_singly", {"side": 32, "defense": "design", **views})], 5)
     yield row("An exported design with its trust, singly, against PyTorch", pair, same(pair))
 
 

@@ -102,13 +102,14 @@ def classify(side: int, folder: str) -> Turn:
     return lambda *_: warmed(labels, net, side, folder)
 
 
-def onnx_file(file: str, side: int, folder: str, count: int | None) -> Turn:
+def onnx_file(file: str, folder: str, count: int | None) -> Turn:
     """Any exported file, one image at a time, in ONNX Runtime as it comes."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     session = onnxruntime.InferenceSession(file, options)
+    side = session.get_inputs()[0].shape[-1]  # a restorer may look at more pixels than its model
     images = as_images(read(files_in(Path(folder), count), side)).contiguous().numpy()
     return in_slices(images[:, None], lambda batch: [int(session.run(None, {"images": x})[0].argmax()) for x in batch])
 
