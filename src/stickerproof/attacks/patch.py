@@ -1,6 +1,8 @@
 """The adversarial patch (Brown et al. 2017; Zhao and Stamm, eq. 1): one disc that works wherever it is put."""
 
 import math
+from dataclasses import replace
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -10,7 +12,8 @@ from stickerproof.attacks.eot import Paint, descend
 from stickerproof.attacks.request import Request
 from stickerproof.compute import Dice, straight_through
 from stickerproof.data.faces import GRID
-from stickerproof.scene.optics import pixel_grid, sample, turned_grid
+from stickerproof.scene.optics import pixel_grid, sample, turning
+from stickerproof.scene.stickers import Scene
 
 STEPS = 300
 TURN = 20  # degrees either way
@@ -32,10 +35,10 @@ def patch(request: Request, roams: bool = True) -> Tensor:
 
     side = min(GRID, max(request.scene.size))
     start = disc.new_full((len(request.targets), 1 if is_plain else 3, side, side), 0.5)
-    if not roams:
-        return to_decals(descend(request, Paint(start, to_decals), STEPS))
-    moves = Roaming(disc[0, 0], request.face)
-    return to_decals(descend(request, Paint(start, lambda paint: moves.move(to_decals(paint), request.dice)), STEPS))
+    paint = Paint(start, to_decals)
+    if roams:
+        paint = replace(paint, roam=partial(Roaming(disc[0, 0], request.face).moved_in, dice=request.dice))
+    return to_decals(descend(request, paint, STEPS))
 
 
 class Roaming:
@@ -48,12 +51,21 @@ class Roaming:
         self.allowed = (depth >= (cover.sum() / math.pi).sqrt().minimum(depth.max())).float()
 
     def move(self, decals: Tensor, dice: Dice) -> Tensor:
-        count = len(decals)
+        points = pixel_grid((GRID, GRID), decals.device).expand(len(decals), -1, -1, -1)
+        return sample(decals, self._on_decal(points, dice))
+
+    def moved_in(self, scene: Scene, dice: Dice) -> Scene:
+        """A scene that moves each decal as it places it, which saves resampling it twice."""
+        return replace(scene, placement=self._on_decal(scene.placement, dice))
+
+    def _on_decal(self, points: Tensor, dice: Dice) -> Tensor:
+        """Where (batch, height, width, 2) points of the signs fall on the moved decals."""
+        count = len(points)
         place = self.cells[dice.weighted(self.allowed, count)] * (2 / GRID) - 1
-        zoom = 1 / dice.uniform(SMALLEST, 1, count, 1).expand(-1, 2)
-        grid = turned_grid((GRID, GRID), dice.uniform(-TURN, TURN, count), zoom, torch.zeros_like(place))
-        anchor = sample(grid.movedim(3, 1), place.view(count, 1, 1, 2)).view(count, 1, 1, 2)
-        return sample(decals, grid - anchor + (self.centre * (2 / GRID) - 1))
+        zoom = 1 / dice.uniform(SMALLEST, 1, count, 1, 1)
+        offsets = points.flatten(1, 2).mT - place[..., None]
+        moved = (zoom * turning(dice.uniform(-TURN, TURN, count))) @ offsets + (self.centre * (2 / GRID) - 1)[:, None]
+        return moved.mT.view_as(points)
 
 
 def _cells(device: torch.device) -> Tensor:

@@ -27,10 +27,15 @@ def sample(images: Tensor, grid: Tensor, outside: str = "zeros") -> Tensor:
     return F.grid_sample(images, grid, padding_mode=outside, align_corners=False)
 
 
+def turning(degrees: Tensor) -> Tensor:
+    """Rotation matrices, (batch, 2, 2)."""
+    cos, sin = degrees.deg2rad().cos(), degrees.deg2rad().sin()
+    return torch.stack([cos, -sin, sin, cos], 1).view(-1, 2, 2)
+
+
 def turned_grid(size: Size, degrees: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
     """A grid that turns by `degrees` (batch,), then scales and shifts x and y by (batch, 2)."""
-    cos, sin = degrees.deg2rad().cos(), degrees.deg2rad().sin()
-    matrix = torch.stack([cos, -sin, sin, cos], 1).view(-1, 2, 2) * scale[..., None]
+    matrix = turning(degrees) * scale[..., None]
     return transformed_grid(torch.cat([matrix, shift[..., None]], 2), size).movedim(1, 3)
 
 
