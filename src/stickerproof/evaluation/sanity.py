@@ -35,13 +35,14 @@ def check_accuracy(model: Classifier, photos: Photos) -> None:
     present = len(photos.labels.unique())
     chance = 1 / (present if present > 1 else len(model.classes))
 
-    def accuracy(images: Tensor) -> float:
-        return float(equal_groups(photos.labels) @ (model.predict(images) == photos.labels).cpu().double())
+    def accuracy(change: Callable[[Tensor], Tensor] = lambda images: images) -> float:
+        labels = photos.through(lambda images: model.predict(change(images)))
+        return float(equal_groups(photos.labels) @ (labels == photos.labels).cpu().double())
 
     enough = chance + NEAR_CHANCE * (1 - chance)
-    if (found := accuracy(photos.images)) > enough:
+    if (found := accuracy()) > enough:
         return
-    best, remedy = max((accuracy(change(photos.images)), remedy) for remedy, change in REMEDIES.items())
+    best, remedy = max((accuracy(change), remedy) for remedy, change in REMEDIES.items())
     raise StickerproofError(
         f"the model gets {found:.0%} of clean photos right, which is near chance ({chance:.0%}), so "
         "it is probably misread; "

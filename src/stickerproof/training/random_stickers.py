@@ -16,7 +16,10 @@ AT_ONCE = 256
 def decal_pool(side: int, threat: Threat, effort: float, dice: Dice, lone: float = 0.4) -> Tensor:
     """Decals for a whole training, of which a short one needs fewer. The share `lone` are one small sticker."""
     parts = max(1, round(min(1, 8 * effort) * POOL / AT_ONCE))
-    return torch.cat([random_decals(AT_ONCE, side, threat, lone, dice) for _ in range(parts)])
+    pool = torch.empty(parts * AT_ONCE, 4, side, side, device=dice.device)
+    for part in pool.split(AT_ONCE):  # joining the parts would take twice the memory
+        part.copy_(random_decals(AT_ONCE, side, threat, lone, dice))
+    return pool
 
 
 def random_decals(count: int, side: int, threat: Threat, lone: float, dice: Dice) -> Tensor:

@@ -18,10 +18,10 @@ from stickerproof.scene.threat import Threat
 from stickerproof.training.adversary import Adversary
 from stickerproof.training.batches import Batches
 from stickerproof.training.loop import Budget, Task, fit
-from stickerproof.training.random_stickers import decal_pool
+from stickerproof.training.random_stickers import random_decals
 from stickerproof.training.renders import drawn_renders
 
-BATCH = 128
+BATCH, STICKERED = 128, 96
 STEPS = 800
 SCALE = 4  # users' models give far larger logits than a fresh SignNet
 LARGE_MODELS_BATCHES, LARGE_MODELS_STEPS = 160, 1200  # it scores few batches, and each is studied several times
@@ -91,18 +91,17 @@ def with_surrogate(
         student = SignNet(len(model.classes), SignNet.side_for(model.size), standardized=False)
     photos = photos.resized(student.size)
     batches = Batches(photos, drawn_renders(photos, dice))
-    adversary = Adversary(
-        batches.photos, faces, threat, (), decal_pool(student.size[0], threat, budget.effort, dice, 0)
-    )
-    lesson: Callable[[Dice], Lesson] = partial(_fresh_lesson, model, batches, adversary)
+    lesson: Callable[[Dice], Lesson] = partial(_fresh_lesson, model, batches, faces, threat)
     if model.is_large:
         lesson = _replayed(lesson, max(1, round(LARGE_MODELS_BATCHES * budget.effort)), dice.fork("lessons"))
     fit(Distilling(student, lesson), LARGE_MODELS_STEPS if model.is_large else STEPS, budget, dice)
     return WithSurrogate(model, Surrogate(student, model.classes).to(dice.device))
 
 
-def _fresh_lesson(teacher: Classifier, batches: Batches, adversary: Adversary, dice: Dice) -> Lesson:
-    images = adversary.visit(batches.draw(BATCH, dice), None, BATCH * 3 // 4, dice).images
+def _fresh_lesson(teacher: Classifier, batches: Batches, faces: Tensor, threat: Threat, dice: Dice) -> Lesson:
+    decals = random_decals(STICKERED, batches.photos.size[0], threat, 0, dice)
+    adversary = Adversary(batches.photos, faces, threat, (), decals)
+    images = adversary.visit(batches.draw(BATCH, dice), None, STICKERED, dice).images
     # Noise makes the student learn the teacher's slopes as well as its values.
     noise = smooth_noise(dice, BATCH, 3, 16, (images.shape[2], images.shape[3]))
     images = quantize(images + noise * dice.uniform(0, 0.1, BATCH, 1, 1, 1))
