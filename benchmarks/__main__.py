@@ -9,7 +9,6 @@ from benchmarks.inputs import CLASSES, WORK
 # In the order of running: later ones use the files that the first write.
 SECTIONS = {
     "machine": tables.machine,
-    "jobs": jobs.defaults,
     "commands": jobs.others,
     "defences": baselines.defences,
     "deployment": baselines.deployment,
@@ -19,9 +18,10 @@ SECTIONS = {
     "memory": memory.audits,
     "api": features.api,
     "cli": features.cli,
+    "jobs": jobs.defaults,
     "large": jobs.large_model,
 }
-ONLY_IF_NAMED = {"large"}
+ONLY_IF_NAMED = {"jobs", "large"}
 
 
 def main(sections: list[str]) -> None:
@@ -31,6 +31,7 @@ def main(sections: list[str]) -> None:
         sys.exit(f"unknown section {', '.join(unknown)}; choose from: {', '.join(SECTIONS)}")
     WORK.mkdir(exist_ok=True)
     commands([["benchmarks.prepare"]], 1)
+    jobs.make_missing()
     for section in sections or [name for name in SECTIONS if name not in ONLY_IF_NAMED]:
         rows = []
         for row in SECTIONS[section]():

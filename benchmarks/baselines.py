@@ -6,10 +6,25 @@ import sys
 from pathlib import Path
 
 from benchmarks.contest import Call, Record, commands, contest
-from benchmarks.inputs import ATTACKED, CLASSES, CLEAN, CROPS, DESIGN, MODELS, PEERS_PYTHON, REAL, VIEWS, WORK, files_in
+from benchmarks.inputs import (
+    ATTACKED,
+    CLASSES,
+    CLEAN,
+    CROPS,
+    DESIGN,
+    LISA,
+    MODELS,
+    PEERS_PYTHON,
+    REAL,
+    VIEWS,
+    WORK,
+    files_in,
+)
 from benchmarks.tables import Table, duration, figure, megabytes
 
 BLIND, SEMI_BLIND = "nol-reconst-par100-sf", "reconst-seq-rank3"
+OTHER = LISA / "train"
+KINDS = {CLEAN: "clean", OTHER: "other clean", ATTACKED: "attacked"}
 HEADINGS = ["Work", "Ours", "Baseline", "Times as fast", "Peak memory", "Quality, ours / baseline"]
 
 
@@ -47,6 +62,7 @@ def defences() -> Table:
     yield HEADINGS
     for defense, plain, side, folder, count, single in (
         (BLIND, "blind", 32, CLEAN, 160, True),
+        (BLIND, "blind", 32, OTHER, 160, True),
         (BLIND, "blind", 32, ATTACKED, 160, True),
         (BLIND, "blind", 32, CLEAN, None, False),
         (BLIND, "blind", 32, ATTACKED, None, False),
@@ -58,9 +74,7 @@ def defences() -> Table:
         pair = against_plain(
             defense, "predict", plain, {"side": side, "folder": folder, "count": count}, 4, single=single
         )
-        title = (
-            f"`{defense}`, {side} px, {'clean' if folder == CLEAN else 'attacked'}, {'singly' if single else 'batches'}"
-        )
+        title = f"`{defense}`, {side} px, {KINDS[folder]}, {'singly' if single else 'batches'}"
         yield row(title, pair, right(pair, folder, count))
 
     for side, count in ((32, 200), (224, 3)):

@@ -27,7 +27,7 @@ def measure(title: str, model: str, *arguments: object) -> list[str]:
 
 
 def defaults() -> Table:
-    """The long commands as they come. Later sections use what they write."""
+    """The long commands as they come, which take hours."""
     small = MODELS[32]
     yield HEADINGS
     yield measure("`harden`", small.title, "harden", *small.arguments, LISA, "-o", small.restorer)
@@ -36,7 +36,7 @@ def defaults() -> Table:
 
 
 def large_model() -> Table:
-    """The same for the ResNet, which takes hours."""
+    """The same for the ResNet."""
     large = MODELS[224]
     yield HEADINGS
     yield measure("`harden`", large.title, "harden", *large.arguments, LISA, "-o", large.restorer)
@@ -49,6 +49,18 @@ def _audit(title: str, model: list[object], restorer: Path, output: str) -> list
     """The default audit, but for fitting the restorer, which is `harden`'s work."""
     defenses = each("--defense", (*PAPERS, restorer))
     return measure("`audit`, given that restorer", title, "audit", *model, LISA, *defenses, "-o", WORK / output)
+
+
+def make_missing() -> None:
+    """The files that other sections time. The ResNet's restorer costs the same to run however briefly it trained."""
+    small, large = MODELS.values()
+    for file, line in (
+        (small.restorer, ["harden", *small.arguments, LISA, "-o", small.restorer]),
+        (large.restorer, ["harden", *large.arguments, LISA, "--effort", 0.01, "-o", large.restorer]),
+        (DESIGN, ["design", "--attack-views", 0, "-o", DESIGN.parent]),
+    ):
+        if not file.exists():
+            commands([["stickerproof", *line]], 1)
 
 
 def others() -> Table:
@@ -67,5 +79,3 @@ def others() -> Table:
 
     given, pair = [*large.arguments, LISA], ["--source", "stop", "--target", "speedLimit45"]
     yield measure("`attack --effort 0.25`, 1 pair", large.title, "attack", *given, *pair, "--effort", 0.25, *scratch)
-    if not large.restorer.exists():  # later sections only time it, so a brief training will do
-        commands([["stickerproof", "harden", *given, "--effort", 0.01, "-o", large.restorer]], 1)
