@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from stickerproof.compute import Dice, straight_through
+from stickerproof.data.images import Size
 from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import quantize, to_bytes
 from stickerproof.models.architectures import SignNet
@@ -93,7 +95,8 @@ def with_surrogate(
     batches = Batches(photos, drawn_renders(photos, dice))
     lesson: Callable[[Dice], Lesson] = partial(_fresh_lesson, model, batches, faces, threat)
     if model.is_large:
-        lesson = _replayed(lesson, max(1, round(LARGE_MODELS_BATCHES * budget.effort)), dice.fork("lessons"))
+        count = max(1, round(LARGE_MODELS_BATCHES * budget.effort))
+        lesson = _replayed(lesson, count, student.size, dice.fork("lessons"))
     fit(Distilling(student, lesson), LARGE_MODELS_STEPS if model.is_large else STEPS, budget, dice)
     return WithSurrogate(model, Surrogate(student, model.classes).to(dice.device))
 
@@ -108,15 +111,16 @@ def _fresh_lesson(teacher: Classifier, batches: Batches, faces: Tensor, threat: 
     return images, teacher.decide_all(images).scores.clamp(min=-80)
 
 
-def _replayed(lesson: Callable[[Dice], Lesson], count: int, dice: Dice) -> Callable[[Dice], Lesson]:
+def _replayed(lesson: Callable[[Dice], Lesson], count: int, size: Size, dice: Dice) -> Callable[[Dice], Lesson]:
     """Draw again and again from `count` lessons. Each is made when first needed, so a resumed run may need none."""
-    kept: dict[int, Lesson] = {}
+    # In one block, since many small ones would strand the memory of the activations between them.
+    pixels = torch.zeros(count, BATCH, 3, *size, dtype=torch.uint8, device=dice.device)
+    scores: dict[int, Tensor] = {}
 
     def drawn(step: Dice) -> Lesson:
-        if (number := int(step.integers(count))) not in kept:
-            images, scores = lesson(dice.fork(number))
-            kept[number] = to_bytes(images), scores
-        pixels, scores = kept[number]
-        return pixels / 255, scores
+        if (number := int(step.integers(count))) not in scores:
+            images, scores[number] = lesson(dice.fork(number))
+            pixels[number] = to_bytes(images)
+        return pixels[number] / 255, scores[number]
 
     return drawn
