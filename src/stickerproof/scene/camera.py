@@ -12,7 +12,7 @@ from stickerproof.compute import Dice, chunk_size
 from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import luminance, quantize, to_bytes
 from stickerproof.scene.artwork import Signs
-from stickerproof.scene.optics import resampling, sample, smear, smooth_noise, transformed_grid, widest_radius
+from stickerproof.scene.optics import resampling, sample, smear, smooth_noise, transformed_grid, turning, widest_radius
 
 Range = tuple[float, float]
 
@@ -54,12 +54,13 @@ class Camera:
         """Turn each sign in perspective and crop around it: homographies (batch, 3, 3) from the crop to the sign."""
         count = len(labels)
         yaw = dice.uniform(*self.yaw, count).deg2rad()
-        pitch, roll = (dice.uniform(-most, most, count).deg2rad() for most in (self.pitch, self.roll))
+        pitch = dice.uniform(-self.pitch, self.pitch, count).deg2rad()
+        roll = turning(dice.uniform(-self.roll, self.roll, count))
         across = torch.stack([yaw.cos(), torch.zeros_like(yaw), yaw.sin()], 1) * signs.aspects[labels, None]
         down = torch.stack([-yaw.sin() * pitch.sin(), pitch.cos(), yaw.cos() * pitch.sin()], 1)
         ahead = F.pad(dice.log_uniform(10, 60, count, 1), (2, 0))  # in half-heights of the sign
         spin = torch.eye(3, device=labels.device).repeat(count, 1, 1)
-        spin[:, :2, :2] = torch.stack([roll.cos(), roll.sin(), -roll.sin(), roll.cos()], 1).view(-1, 2, 2)
+        spin[:, :2, :2] = roll.mT
         to_sensor = spin @ torch.stack([across, down, ahead], 2)
 
         outline = _project(to_sensor @ F.pad(signs.outlines[labels].mT, (0, 0, 0, 1), value=1))
