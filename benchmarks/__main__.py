@@ -31,8 +31,10 @@ def main(sections: list[str]) -> None:
         sys.exit(f"unknown section {', '.join(unknown)}; choose from: {', '.join(SECTIONS)}")
     WORK.mkdir(exist_ok=True)
     commands([["benchmarks.prepare"]], 1)
-    jobs.make_missing()
-    for section in sections or [name for name in SECTIONS if name not in ONLY_IF_NAMED]:
+    sections = sections or [name for name in SECTIONS if name not in ONLY_IF_NAMED]
+    if set(sections) - ONLY_IF_NAMED:  # which train their own
+        jobs.make_missing()
+    for section in sections:
         rows = []
         for row in SECTIONS[section]():
             print(" | ".join(row), flush=True)
