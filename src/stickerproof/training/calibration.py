@@ -1,6 +1,7 @@
 """Set a verifier's thresholds, and how far it defers to the user's model, on tracks that training never saw."""
 
 import math
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -69,13 +70,12 @@ def choose_deference(model: Classifier, verifier: Verifier, clean: Photos, dice:
     restored = Restored(model, Restorer(verifier, model.classes, model.size, 0))
     photos = clean.spread(MOST_PHOTOS, dice).at(restored.size)
     merits = torch.zeros(len(DEFERENCES))
-    for images in (photos.pixels, *(_under(condition, photos, dice) for condition in CONDITIONS)):
-        own, verified = (
-            model.decide_all(images),
-            Decision.join([restored.verified(chunk / 255) for chunk in images.split(64)]),
-        )
-        worth = 1 + own.outcomes(photos.labels).right
+    for condition, rows in product((None, *CONDITIONS), torch.arange(len(photos)).split(restored.images_at_once)):
+        some = photos[rows]
+        images = _under(condition, some, dice) / 255 if condition else some.images
+        own, verified = model.decide_all(images), restored.verified(images)
+        worth = 1 + own.outcomes(some.labels).right
         for index, deference in enumerate(DEFERENCES):
             restored.deference = deference
-            merits[index] += (worth * restored.fuse(verified, own.scores).outcomes(photos.labels).right).sum().cpu()
+            merits[index] += (worth * restored.fuse(verified, own.scores).outcomes(some.labels).right).sum().cpu()
     return DEFERENCES[int(merits.argmax())]
