@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -60,9 +61,15 @@ def us_sign_files(variants: bool = False) -> list[Path]:
 def us_signs(side: int, variants: bool = False) -> Signs:
     """Draw the built-in signs. A variant has the name of its class."""
     files = us_sign_files(variants)
-    pictures = [draw_artwork(file, max(2 * side, 512)) for file in files]
+    pictures = [_draw_built_in(file, max(2 * side, 512)) for file in files]
     boxes = [face_box(picture, file) for picture, file in zip(pictures, files, strict=True)]
     return Signs.of([file.name.split(".")[0] for file in files], pictures, boxes, side)
+
+
+@cache
+def _draw_built_in(file: Path, side: int) -> Image.Image:
+    """Unlike a user's artwork, these files never change, so each is drawn once."""
+    return draw_artwork(file, side)
 
 
 def draw_artwork(file: Path, side: int) -> Image.Image:
