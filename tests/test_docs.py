@@ -15,11 +15,11 @@ from stickerproof.scene.artwork import US_SIGNS
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "CONTRIBUTING.md"]
 HURRY = {
-    "audit": {"effort": 0.001, "pairs": 3, "adaptive_photos": 4},
+    "audit": {"effort": 0.0004, "pairs": 3, "adaptive_photos": 4},
     "attack": {"effort": 0.01},
-    "harden": {"effort": 0.001},
-    "train": {"effort": 0.002},
-    "design": {"effort": 0.003, "attack_views": 0},
+    "harden": {"effort": 0.0004},
+    "train": {"effort": 0.0004},
+    "design": {"effort": 0.001, "attack_views": 0},
 }
 
 

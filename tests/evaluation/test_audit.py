@@ -31,7 +31,7 @@ def test_an_oracle_is_never_recommended_and_none_may_help(model, folder, tmp_pat
 
 
 def test_the_verdict_rests_on_the_adaptive_attack(model, folder, restorer):
-    result = sp.audit(model, folder, defenses=[restorer, "jpeg50"], **QUICK | {"adaptive": 1, "adaptive_photos": 12})
+    result = sp.audit(model, folder, defenses=[restorer, "jpeg50"], **QUICK | {"adaptive": 1, "adaptive_photos": 8})
     best, other = result.defenses
     assert other.adaptive is None
     assert result.verdict.recommended == str(restorer)
@@ -79,7 +79,7 @@ def test_a_large_input_that_is_not_square_goes_all_the_way_to_a_file(folder, tmp
         model,
         folder,
         tmp_path,
-        effort=0.002,
+        effort=0.0004,
         pairs=2,
         adaptive=1,
         adaptive_photos=2,

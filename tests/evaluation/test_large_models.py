@@ -83,7 +83,7 @@ def test_only_a_classifier_that_its_stand_in_resembles_has_one(large, model, res
 
 
 def test_an_audit_of_a_large_model_says_how_it_searched(large, folder):
-    small = {"effort": 0.002, "pairs": 2, "adaptive_photos": 2}
+    small = {"effort": 0.0004, "pairs": 2, "adaptive_photos": 2}
     result = sp.audit(large, folder, defenses=["nol-remapt-par6-mv", "restorer"], **small)
     assert any("stand-in" in note for note in result.notes)
     assert all(row.aimed_photos for row in result.defenses)

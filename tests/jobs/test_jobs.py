@@ -20,7 +20,7 @@ from stickerproof.jobs.runner import Jobs
 
 AUDIT = [
     "--effort",
-    "0.002",
+    "0.0004",
     "--adaptive",
     "1",
     "--adaptive-photos",

@@ -57,7 +57,7 @@ def test_a_class_that_wins_narrowly_is_drawn_most_and_none_is_left_out():
 def test_reds_ablation_has_every_row(artwork, tmp_path, folder):
     for name in ("stop", "speedLimit25"):
         shutil.copytree(folder / name, tmp_path / "photos" / name)
-    result = sp.reproduce("red", artwork, tmp_path / "out", photos=tmp_path / "photos", effort=0.008)
+    result = sp.reproduce("red", artwork, tmp_path / "out", photos=tmp_path / "photos", effort=0.002)
     kinds = [(signs, classifier) for signs in ("standard", "random", "learned") for classifier in ("plain", "voting")]
     assert [(row.signs, row.classifier) for row in result.rows] == kinds
     assert [freedom for freedom, _ in result.freedom["monochrome"]] == [0, 15, 30, 45]

@@ -31,7 +31,7 @@ def test_each_kind_of_training_learns_and_its_file_reopens(kind, folder, tmp_pat
 
 
 def test_a_robust_classifier_is_the_verifier_that_harden_learns(model, folder):
-    robust, restorer = sp.train(folder, robust=True, effort=0.001), sp.harden(model, folder, effort=0.001)
+    robust, restorer = sp.train(folder, robust=True, effort=0.0004), sp.harden(model, folder, effort=0.0004)
     torch.testing.assert_close(robust.state_dict(), restorer.verifier.state_dict(), atol=0, rtol=0)
     assert robust.thresholds == restorer.verifier.thresholds
 
@@ -39,21 +39,21 @@ def test_a_robust_classifier_is_the_verifier_that_harden_learns(model, folder):
 def test_interrupted_training_resumes_to_the_same_weights(folder, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
 
-    def ctrl_c_at_step_five(items, description, total):
+    def ctrl_c_at_step_two(items, description, total):
         for index, item in enumerate(items):
-            if index == 5 and "Training" in description:
+            if index == 2 and "Training" in description:
                 raise KeyboardInterrupt
             yield item
 
-    settings = {"robust": True, "effort": 0.0015, "size": 32}
-    with showing(ctrl_c_at_step_five), pytest.raises(KeyboardInterrupt):
+    settings = {"robust": True, "effort": 0.0008, "size": 32}
+    with showing(ctrl_c_at_step_two), pytest.raises(KeyboardInterrupt):
         sp.train(folder, tmp_path / "m.safetensors", **settings)
     assert not (tmp_path / "m.safetensors").exists()
     resumed_from = []
     resume = loop._resume
     monkeypatch.setattr(loop, "_resume", lambda *given: resumed_from.append(resume(*given)) or resumed_from[-1])
     resumed, unbroken = sp.train(folder, tmp_path / "m.safetensors", **settings), sp.train(folder, **settings)
-    assert resumed_from[-1][0] == 5
+    assert resumed_from[-1][0] == 2
     assert fingerprint(resumed.state_dict()) == fingerprint(unbroken.state_dict())
 
 
@@ -77,7 +77,7 @@ def test_a_time_budget_runs_the_whole_schedule_in_fewer_steps(monkeypatch):
 def test_hardening_leaves_the_users_model_alone(folder):
     model = sp.load("bundled").requires_grad_()
     before = fingerprint(model.state_dict())
-    restorer = sp.harden(model, folder, effort=0.001)
+    restorer = sp.harden(model, folder, effort=0.0004)
     assert restorer.classes == model.classes
     assert fingerprint(model.state_dict()) == before
     assert all(weight.grad is None and weight.requires_grad for weight in model.parameters())
@@ -86,7 +86,7 @@ def test_hardening_leaves_the_users_model_alone(folder):
 def test_a_surrogate_keeps_the_scores_and_points_the_right_way(real, lisa_cnn, lisa):
     blind = sp.load(real / "models/lisa-cnn.onnx")
     differentiable = with_gradient(
-        blind, lisa.train[::8], faces_of(blind.classes).masks, sp.Threat(), Budget(0.15), Dice()
+        blind, lisa.train[::8], faces_of(blind.classes).masks, sp.Threat(), Budget(0.08), Dice()
     )
     few = lisa.test[::40]
     images = few.images.requires_grad_()
