@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip
 LOWEST := .venv-lowest
 
-.PHONY: install demo test test-lowest bench results weights lock
+.PHONY: install demo test lint pytest test-lowest bench results weights lock
 
 install: $(VENV)/installed
 
@@ -18,12 +18,16 @@ $(VENV)/installed: pyproject.toml requirements.lock
 demo: install
 	$(BIN)/stickerproof demo
 
-# Small tensors keep two workers busier than two threads.
-test: install
+test: lint pytest
+
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Small tensors keep two workers busier than two threads.
+pytest: install
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 $(TESTS)
 
 # Each "name>=version" in pyproject.toml becomes name==version, so a bound that cannot be installed fails too.
