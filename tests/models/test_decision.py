@@ -1,5 +1,6 @@
 """One `Decision` from every classifier, through every wrapper."""
 
+from operator import itemgetter
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,15 @@ from stickerproof.files import write
 from stickerproof.models.classifier import Explanation
 
 VOTING = Path(__file__).parent.parent / "store/version1/voting.safetensors"
+
+
+def test_gathered_parts_keep_their_rows_proofs_and_gradient():
+    scores, trust = Dice().normal(2, 7, 3).requires_grad_()
+    whole = sp.Decision(scores, trust, prove=lambda: torch.arange(7) % 3 == 0, track_bonus=2)
+    gathered = sp.Decision.gather((whole.map(itemgetter(rows)) for rows in torch.arange(7).split(3)), 7)
+    torch.testing.assert_close(gathered.tensors(), whole.tensors(), atol=0, rtol=0)
+    assert (gathered.certified.tolist(), gathered.track_bonus) == (whole.certified.tolist(), 2)
+    assert torch.autograd.grad(gathered.scores.square().sum(), scores)[0].equal(2 * scores)
 
 
 def test_tracks_are_pooled_in_order_of_first_appearance():

@@ -57,13 +57,13 @@ def _decide(
     condition: str | None,
     dice: Dice,
 ) -> Outcome:
-    decisions = []
-    for some in trials.split():
+    def decide(some: Trials) -> Decision:
         images = some.images
         if condition:  # image by image, so that each meets the same dice at any size
             images = torch.cat([CONDITIONS[condition](image, dice) for image in images.split(1)])
-        decisions.append(told(model, images, Truth(some.sources, some.masks)) if told else model.decide(images))
-    decision = Decision.join(decisions)
+        return told(model, images, Truth(some.sources, some.masks)) if told else model.decide(images)
+
+    decision = Decision.gather(map(decide, trials.split()), len(trials))
     return decision.tensors() | {"track_bonus": torch.tensor(decision.track_bonus)}
 
 

@@ -24,7 +24,7 @@ def fingerprint(*things: object) -> str:
     """Covers tensors, settings, the source files of the code involved and, for a classifier, its answers to a probe."""
     digest = hashlib.sha256(_own_source())
     for part in _parts(things, {}):
-        digest.update(part if isinstance(part, bytes) else repr(part).encode())
+        digest.update(part if isinstance(part, bytes | memoryview) else repr(part).encode())
     return digest.hexdigest()[:24]
 
 
@@ -39,7 +39,7 @@ def _parts(thing: object, seen: dict[int, object]) -> Iterator[object]:
     yield _source(thing if inspect.isroutine(thing) or inspect.isclass(thing) else type(thing))
     if isinstance(thing, Tensor):
         yield thing.shape, thing.dtype
-        yield thing.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().tobytes() if thing.numel() else b""
+        yield thing.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data if thing.numel() else b""
     elif hasattr(thing, "SerializeToString"):
         yield thing.SerializeToString()
     elif hasattr(thing, "tobytes"):

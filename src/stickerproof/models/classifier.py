@@ -115,7 +115,8 @@ class Classifier(nn.Module):
     def decide_all(self, images: Tensor) -> Decision:
         """Decide any number of images, which may be bytes, in bounded memory and without a gradient."""
         chunks = images.split(chunk_size(max(self.size, images.shape[2:]), self.device))
-        return Decision.join([self.decide(chunk if chunk.is_floating_point() else chunk / 255) for chunk in chunks])
+        parts = (self.decide(chunk if chunk.is_floating_point() else chunk / 255) for chunk in chunks)
+        return Decision.gather(parts, len(images))
 
     @property
     def images_at_once(self) -> int:

@@ -1,8 +1,9 @@
 """What a classifier says of some signs, and the one place that says whether that was right."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -79,10 +80,21 @@ class Decision:
     @staticmethod
     def join(parts: Sequence[Decision]) -> Decision:
         """The rows of several decisions of one model, in order."""
-        tensors = {name: torch.cat([part.tensors()[name] for part in parts]) for name in parts[0].tensors()}
-        proofs = [part.prove for part in parts if part.prove]
+        return Decision.gather(iter(parts), sum(map(len, parts)))
+
+    @staticmethod
+    def gather(parts: Iterator[Decision], rows: int) -> Decision:
+        """`join` parts as they are made. Kept in a list, they would fragment the heap, by a megabyte a large photo."""
+        first = next(parts)
+        tensors = {name: values.new_empty(rows, *values.shape[1:]) for name, values in first.tensors().items()}
+        proofs, end = [], 0
+        for part in chain([first], parts):
+            start, end = end, end + len(part)
+            for name, values in part.tensors().items():
+                tensors[name][start:end] = values
+            proofs += [part.prove] if part.prove else []
         prove = (lambda: torch.cat([proof() for proof in proofs])) if proofs else None
-        return replace(parts[0], **tensors, prove=prove)  # type: ignore[arg-type]
+        return replace(first, **tensors, prove=prove)  # type: ignore[arg-type]
 
     def of_signs(self, frames: Tensor) -> Decision:
         """Pool the rows that each row of `frames`, (signs, any), names."""

@@ -78,6 +78,7 @@ class Hardening:
 
         vandal = Adversary(photos, faces, self.threat, (), decals(dice.fork("vandal"), LONE))
         marks = train_marks(photos, renders, vandal, foreign, self.budget.part(MARKS_TIME), dice.fork("marks"))
+        del vandal  # its decals take 150 MB
 
         with dice.as_global():
             net = VerifierNet(len(photos.classes), side)
