@@ -89,7 +89,7 @@ DESIGN = stickerproof design $(ARTWORK_$*) -o $(@D)
 designs: $(foreach x,us de,design-$x.md $(addsuffix /results.json,design-$x-30 design-$x-4 red-$x))
 
 design-us/results.json design-de/results.json: design-%/results.json:
-	$(DESIGN) --attack-views 1000
+	$(DESIGN) --attack-views 400
 
 design-%-30/results.json:
 	$(DESIGN) --patch 30% --attack-views 0

@@ -16,6 +16,7 @@ from stickerproof.jobs.runner import Jobs
 from stickerproof.redesign.aligner import SIDE, _sample_by_products, poses_of, straighten
 from stickerproof.redesign.assessment import often_trusted
 from stickerproof.redesign.attacker import DesignAttacker
+from stickerproof.redesign.calibration import _discriminant
 from stickerproof.redesign.forging import forging_method
 from stickerproof.redesign.paint_attacks import shape_method
 from stickerproof.redesign.views import take_views
@@ -135,3 +136,9 @@ def test_certify_gives_trust(design, views, cli, tmp_path):
     assert "Not trusted: 0.167" in run.err
     in_place = sp.certify("bundled", tmp_path, defense=design)
     assert (in_place.untrusted.hits, in_place.untrusted.total) == (1, 6)
+
+
+def test_the_patterns_direction_avoids_what_varies_anyway():
+    noise = Dice().normal(2, 1, 4000, 2) * torch.tensor([1.0, 0.1])
+    (direction,) = _discriminant(noise[0] + 0.1, noise[1])
+    assert direction.tolist() == pytest.approx([0.011, 1], abs=0.01)

@@ -19,7 +19,7 @@ from stickerproof.scene.stickers import fit_to
 
 UNTRUSTED = 0.012  # the share of clean photos, and of clean signs, that the thresholds give up
 POOR = 0.15  # the share of a class's views that count as its poor ones
-STANDARD_LOOKS = 8
+RIDGE = 1e-3  # a variance added in every direction of a unit detail, since a few hundred views cannot measure them all
 VIEWS_A_CLASS, FEWEST_VIEWS = 300, 20
 APPROACH = (24, 34, 48, 70)  # a sign's width in each frame of a track, in pixels
 
@@ -47,12 +47,11 @@ def _record_looks(comparison: Comparison, signs: Signs, standard: Signs, each: i
     comparison.faces = (F.avg_pool2d(fit_to(signs.rgba[:, 3:], (SIDE, SIDE)), 4, 2, 1).flatten(1) > 0.85).float()
     on_face = comparison.faces.repeat(1, 3)[:, None]
     own, unpatterned = (
-        F.normalize(_details(comparison, some, count, dice) * on_face, dim=2)
-        for some, count in ((signs, each), (standard, max(FEWEST_VIEWS, each // 4)))
+        F.normalize(_details(comparison, some, each, dice) * on_face, dim=2) for some in (signs, standard)
     )
     usual, is_other = own.mean(1), 1 - torch.eye(len(own), device=own.device)
     comparison.looks = _leading(own, LOOKS) * on_face
-    comparison.patterns = _apart(usual[:, None, :CELLS], _leading(unpatterned[..., :CELLS], STANDARD_LOOKS))[:, 0]
+    comparison.patterns = _discriminant(*(F.normalize(some[..., :CELLS], dim=2) for some in (own, unpatterned)))
     comparison.rivals = _apart(usual * on_face, comparison.looks) * is_other[..., None]
 
 
@@ -69,6 +68,14 @@ def _leading(details: Tensor, count: int) -> Tensor:
     return torch.linalg.svd(details, full_matrices=False).Vh[:, :count]
 
 
+def _discriminant(own: Tensor, others: Tensor) -> Tensor:
+    """Fisher's unit direction for telling each class's `own` details from the `others`."""
+    means = own.mean(1, keepdim=True), others.mean(1, keepdim=True)
+    centred = torch.cat([own - means[0], others - means[1]], 1)
+    covariance = centred.mT @ centred / centred.shape[1] + RIDGE * torch.eye(own.shape[2], device=own.device)
+    return F.normalize(torch.linalg.solve(covariance, (means[0] - means[1]).mT)[..., 0])
+
+
 def _apart(details: Tensor, looks: Tensor) -> Tensor:
     """The unit direction of what each class's orthonormal `looks` leave unexplained of its `details`."""
     return F.normalize(details - details @ looks.mT @ looks, dim=2)
@@ -82,11 +89,11 @@ def _set_thresholds(comparison: Comparison, clean: Photos, unpatterned: Photos) 
     """
     scores, standard = _own_scores(comparison, clean), _own_scores(comparison, unpatterned)
     is_pattern = torch.tensor([check == "pattern" for check in CHECKS], device=scores.device)
-    floors = (standard.mean(1) + 2.5 * standard.std(1)).minimum(scores.quantile(2 * UNTRUSTED, dim=1))
-    poor = scores.quantile(POOR, dim=1)
+    floors, poor = standard.mean(1) + 2.5 * standard.std(1), scores.quantile(POOR, dim=1)
+    floors = floors.where(is_pattern & (floors < poor), -torch.inf)  # a sign with no room for a pattern has no floor
     for share in torch.linspace(UNTRUSTED, UNTRUSTED / 6, 21).tolist():
         thresholds = poor + (scores - poor[:, None]).flatten(0, 1).quantile(share, dim=0)
-        thresholds = thresholds.maximum(floors.where(is_pattern, -torch.inf))
+        thresholds = thresholds.maximum(floors)
         if (scores <= thresholds[:, None]).any(2).float().mean() <= UNTRUSTED:
             break
     comparison.thresholds, comparison.spreads = thresholds.T, scores.std(1).mean(0)[:, None] + 1e-4
