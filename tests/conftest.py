@@ -50,6 +50,25 @@ def restorer():
 
 
 @pytest.fixture(scope="session")
+def safe_onnx(model, restorer, tmp_path_factory):
+    return sp.export(model, tmp_path_factory.mktemp("exported") / "safe.onnx", defense=restorer)
+
+
+@pytest.fixture
+def hasty(monkeypatch):
+    """Shorten the loops that no effort scales, for tests of whole commands."""
+    for name, count in {
+        "attacks.styles.DRAWS": 64,
+        "attacks.styles.TRIES": 2,
+        "training.adversary.THINNING_STEPS": 2,
+        "training.adversary.POLISHING_STEPS": 1,
+        "training.calibration.BOXINGS": 1,
+        "training.classifiers.Doa.ITERATIONS": 3,
+    }.items():
+        monkeypatch.setattr(f"stickerproof.{name}", count)
+
+
+@pytest.fixture(scope="session")
 def photos(model):
     """Sixteen clear renders of each of four signs."""
     signs = us_signs(64)

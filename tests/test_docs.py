@@ -52,7 +52,7 @@ def hurried(function, quick):
     return lambda *arguments, **settings: function(*arguments, **settings | quick)
 
 
-@pytest.mark.usefixtures("workspace")
+@pytest.mark.usefixtures("workspace", "hasty")
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_the_pages_commands_work(page, cli):
     for language, code in blocks(page):

@@ -14,9 +14,9 @@ def run(example, *arguments):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def test_an_exported_file_runs_without_stickerproof(model, restorer, folder, tmp_path):
+def test_an_exported_file_runs_without_stickerproof(model, restorer, safe_onnx, folder):
     files = sorted(folder.glob("*/*.png"))[::8]
-    lines = run("run_exported.py", sp.export(model, tmp_path / "safe.onnx", defense=restorer), *files).splitlines()
+    lines = run("run_exported.py", safe_onnx, *files).splitlines()
     assert [line.split("\t")[1] for line in lines] == [
         answer.label for answer in sp.classify(model, files, defense=restorer)
     ]

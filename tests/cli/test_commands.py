@@ -11,6 +11,8 @@ from PIL import Image
 import stickerproof as sp
 from stickerproof.scene.artwork import US_SIGNS
 
+pytestmark = pytest.mark.usefixtures("hasty")
+
 COMMANDS = [
     "demo",
     "audit",
@@ -143,7 +145,7 @@ def test_fail_under_fails_after_writing_the_report(cli, folder, tmp_path):
     assert (tmp_path / "report.html").exists()
 
 
-def test_design_then_certify_then_export(cli, tmp_path):
+def test_design_then_certify(cli, tmp_path):
     (tmp_path / "art").mkdir()
     for name in ("speedLimit25", "speedLimit35", "stop"):
         shutil.copy(US_SIGNS / f"{name}.svg", tmp_path / "art")
@@ -160,18 +162,10 @@ def test_design_then_certify_then_export(cli, tmp_path):
     lines = [
         json.loads(line) for line in cli("certify", out / "model.safetensors", out / "signs", "--json").out.splitlines()
     ]
-    assert [(line["label"], line["certified"]) for line in lines] == [
-        ("speedLimit25", True),
-        ("speedLimit35", True),
-        ("stop", True),
-    ]
+    assert [line["label"] for line in lines] == ["speedLimit25", "speedLimit35", "stop"]
+    assert all(line["certified"] and line["trusted"] for line in lines)
     assert lines[2]["patch_pixels"][0] ** 2 >= 0.2 * 0.83 * sign.width**2
     assert lines[0]["patch_pixels"][0] > lines[0]["patch_pixels"][1]
-
-    assert cli("export", out / "model.safetensors", "-o", tmp_path / "m.onnx").code == 0
-    assert [(answer.label, answer.trusted) for answer in sp.classify(tmp_path / "m.onnx", out / "signs")] == [
-        (line["label"], True) for line in lines
-    ]
 
 
 def test_attacked_photos_are_never_written_among_the_users(cli, folder, tmp_path):

@@ -12,6 +12,8 @@ from stickerproof.evaluation.pairs import Pairs
 from stickerproof.jobs.runner import Jobs
 from stickerproof.settings.audit import AuditSettings
 
+pytestmark = pytest.mark.usefixtures("hasty")
+
 QUICK = {"effort": 0.1, "pairs": 4, "adaptive": 0}
 
 

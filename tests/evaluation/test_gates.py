@@ -14,6 +14,8 @@ from stickerproof.evaluation.verdict import Circumstances, conclude
 from stickerproof.files import write
 from stickerproof.store.models import BUNDLED
 
+pytestmark = pytest.mark.usefixtures("hasty")
+
 QUICK = {"effort": 0.02, "pairs": 2, "adaptive_photos": 4}
 VERSION_1 = Path(__file__).parent.parent / "store/version1/results.json"
 

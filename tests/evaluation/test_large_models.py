@@ -20,6 +20,8 @@ from stickerproof.store.container import read_contents
 from stickerproof.store.formats import restorer_from
 from stickerproof.training.surrogate import Surrogate, WithSurrogate
 
+pytestmark = pytest.mark.usefixtures("hasty")
+
 SIZE = (128, 128)
 
 

@@ -48,32 +48,22 @@ def finished_jobs(folder):
     return len(list(folder.glob(".work/*.safetensors")))
 
 
-@pytest.fixture(scope="module")
-def unbroken(folder, tmp_path_factory):
-    output = tmp_path_factory.mktemp("unbroken")
+def audit_killed_three_times(folder, output):
     command = [sys.executable, "-m", "stickerproof", "audit", "bundled", folder, "-o", output, *AUDIT]
-    assert b"leaked" not in subprocess.run(command, check=True, capture_output=True).stderr  # Triton's, at exit
-    return output
-
-
-def test_an_audit_killed_three_times_ends_as_an_unbroken_one(folder, unbroken, tmp_path):
-    command = [sys.executable, "-m", "stickerproof", "audit", "bundled", folder, "-o", tmp_path, *AUDIT]
     for reached in (
-        lambda: any(tmp_path.glob(".work/*.checkpoint")),
-        lambda: finished_jobs(tmp_path) >= 2,
-        lambda: finished_jobs(tmp_path) >= 12,
+        lambda: any(output.glob(".work/*.checkpoint")),
+        lambda: finished_jobs(output) >= 2,
+        lambda: finished_jobs(output) >= 12,
     ):
         with subprocess.Popen(command) as process:
             while not reached() and process.poll() is None:
                 time.sleep(0.02)
             process.kill()
-        assert not (tmp_path / "results.json").exists()
-    subprocess.run(command, check=True)
-    assert results_in(tmp_path) == results_in(unbroken)
-    assert finished_jobs(tmp_path) == finished_jobs(unbroken)
+        assert not (output / "results.json").exists()
+    assert b"leaked" not in subprocess.run(command, check=True, capture_output=True).stderr  # Triton's, at exit
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_results(folder, unbroken, tmp_path, cli):
+def audit_on_a_cluster_that_loses_a_worker(folder, output, cli):
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(**settings) as cluster, Client(cluster) as client:
         workers = {
@@ -90,12 +80,19 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(folder, unbroken,
         killer = threading.Thread(target=kill_a_busy_worker)
         killer.start()
         try:
-            run = cli("audit", "bundled", folder, "-o", tmp_path, *AUDIT, "--scheduler", cluster.scheduler_address)
+            run = cli("audit", "bundled", folder, "-o", output, *AUDIT, "--scheduler", cluster.scheduler_address)
         finally:
             done.set()
             killer.join()
     assert (run.code, len(killed)) == (0, 1)
-    assert results_in(tmp_path) == results_in(unbroken)
+
+
+def test_kills_and_a_lost_worker_leave_an_audits_results_the_same(folder, tmp_path, cli):
+    local, clustered = tmp_path / "local", tmp_path / "clustered"
+    audit_killed_three_times(folder, local)
+    audit_on_a_cluster_that_loses_a_worker(folder, clustered, cli)
+    assert results_in(local) == results_in(clustered)
+    assert finished_jobs(local) == finished_jobs(clustered)
 
 
 def stamped(value):

@@ -15,11 +15,6 @@ from stickerproof.models import onnx_session
 from stickerproof.store.deployed import open_deployed
 
 
-@pytest.fixture(scope="module")
-def exported(restorer, tmp_path_factory):
-    return sp.export("bundled", tmp_path_factory.mktemp("deployed") / "safe.onnx", defense=restorer)
-
-
 def without_pytorch(*arguments):
     code = "import sys; sys.modules['torch'] = None; from stickerproof.cli import main; main()"
     run = subprocess.run([sys.executable, "-c", code, *map(str, arguments), "--json"], capture_output=True, text=True)
@@ -28,33 +23,33 @@ def without_pytorch(*arguments):
 
 
 @pytest.mark.parametrize("by_track", [False, True])
-def test_an_export_classifies_without_pytorch_as_its_original_does(by_track, exported, restorer, folder):
+def test_an_export_classifies_without_pytorch_as_its_original_does(by_track, safe_onnx, restorer, folder):
     wanted = sp.classify("bundled", folder, defense=restorer, by_track=by_track)
-    lines = without_pytorch("classify", exported, folder, *["--by-track"] * by_track)
+    lines = without_pytorch("classify", safe_onnx, folder, *["--by-track"] * by_track)
     assert [(line["label"], line["trusted"]) for line in lines] == [(one.label, one.trusted) for one in wanted]
     for name in ("confidence", "tamper"):
         assert [line[name] for line in lines] == pytest.approx([getattr(one, name) for one in wanted], abs=2e-3)
 
 
-def test_an_export_scans_without_pytorch(exported, restorer, real, tmp_path):
+def test_an_export_scans_without_pytorch(safe_onnx, restorer, real, tmp_path):
     video, detector = real / "data/video/us-stop-approach.mp4", real / "models/detectors/yolox-nano-coco.onnx"
-    (line,) = without_pytorch("scan", exported, video, "--detector", detector, "--rate", 3)
+    (line,) = without_pytorch("scan", safe_onnx, video, "--detector", detector, "--rate", 3)
     (wanted,) = sp.scan("bundled", video, detector=detector, defense=restorer, rate=3)
     assert (line["label"], line["trusted"]) == ("stop", wanted.trusted)
     assert line["tamper"] == pytest.approx(wanted.tamper, abs=2e-3)
 
 
-def test_an_export_scans_into_a_folder(exported, photos, tmp_path):
-    signs = sp.scan(exported, photos.images[:1], tmp_path / "out", detector=lambda frame: [[0, 0, 32, 32]])
+def test_an_export_scans_into_a_folder(safe_onnx, photos, tmp_path):
+    signs = sp.scan(safe_onnx, photos.images[:1], tmp_path / "out", detector=lambda frame: [[0, 0, 32, 32]])
     assert [sign.label for sign in signs] == [photos.classes[photos.labels[0]]]
-    assert json.loads((tmp_path / "out/signs.json").read_text())["model"] == str(exported)
+    assert json.loads((tmp_path / "out/signs.json").read_text())["model"] == str(safe_onnx)
 
 
-def test_an_export_that_was_changed_is_left_to_the_full_checks(exported, folder, tmp_path):
-    graph = onnx.load(exported)
+def test_an_export_that_was_changed_is_left_to_the_full_checks(safe_onnx, folder, tmp_path):
+    graph = onnx.load(safe_onnx)
     next(entry for entry in graph.metadata_props if entry.key == "classes").value = '["stop", "yield"]'
     onnx.save(graph, tmp_path / "changed.onnx")
-    assert open_deployed(exported)
+    assert open_deployed(safe_onnx)
     with pytest.raises(sp.StickerproofError, match=r"changed\.onnx: has 16 outputs but 2 class names"):
         sp.classify(tmp_path / "changed.onnx", folder)
 

@@ -158,10 +158,20 @@ def test_a_newer_or_damaged_export_is_refused(header, cause, tmp_path):
         sp.load(tmp_path / "m.onnx")
 
 
+@pytest.fixture(scope="module")
+def design_onnx(tmp_path_factory):
+    return sp.export(VERSION_2 / "design/model.safetensors", tmp_path_factory.mktemp("design") / "design.onnx")
+
+
+def test_an_exported_design_reads_and_trusts_its_signs(design_onnx):
+    answers = sp.classify(design_onnx, VERSION_2 / "design/signs")
+    assert [answer.label for answer in answers if answer.trusted] == ["speedLimit25", "speedLimit35", "stop"]
+
+
 @pytest.mark.parametrize("kind", ["restorer", "design"])
-def test_opencv_gives_every_output_for_one_image_and_for_several(kind, model, restorer, photos, tmp_path):
+def test_opencv_gives_every_output_for_one_image_and_for_several(kind, model, restorer, safe_onnx, design_onnx, photos):
     original = sp.defend(model, restorer) if kind == "restorer" else sp.load(VERSION_2 / "design/model.safetensors")
-    path = sp.export(original, tmp_path / "safe.onnx")
+    path = safe_onnx if kind == "restorer" else design_onnx
     images = resize(torch.cat([photos.images[::20], IMAGES]), original.size)
     for some in (images[:1], images):
         net, decision = cv2.dnn.readNetFromONNX(str(path)), original.decide(some)

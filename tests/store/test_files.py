@@ -82,14 +82,14 @@ def test_bundled_weights_stay_small():
     assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 5_000_000
 
 
-def test_an_exported_restorer_gives_the_same_labels_on_real_photos(model, restorer, lisa, tmp_path):
-    exported = sp.load(sp.export(model, tmp_path / "safe.onnx", defense=restorer))
+def test_an_exported_restorer_gives_the_same_labels_on_real_photos(model, restorer, safe_onnx, lisa):
+    exported = sp.load(safe_onnx)
     assert exported.classes == model.classes
     photos = lisa.test.at(exported.size).pixels
     given, wanted = exported.decide_all(photos), sp.defend(model, restorer).decide_all(photos)
     assert given.labels.equal(wanted.labels)
     assert given.trusted.equal(wanted.trusted)
-    assert b"site-packages" not in (tmp_path / "safe.onnx").read_bytes()
+    assert b"site-packages" not in safe_onnx.read_bytes()
 
 
 def test_a_restorer_is_spliced_in_front_of_an_onnx_model(photos, tmp_path):

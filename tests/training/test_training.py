@@ -17,6 +17,8 @@ from stickerproof.training.marks import suspects
 from stickerproof.training.optimizer import orthogonalize
 from stickerproof.training.surrogate import with_gradient
 
+pytestmark = pytest.mark.usefixtures("hasty")
+
 
 @pytest.mark.parametrize(
     "kind", [{"effort": 0.03}, {"robust": True, "effort": 0.008, "size": 32}, {"doa": True, "effort": 0.015}], ids=str
