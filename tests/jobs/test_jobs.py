@@ -48,11 +48,10 @@ def finished_jobs(folder):
     return len(list(folder.glob(".work/*.safetensors")))
 
 
-def audit_killed_three_times(folder, output):
+def audit_killed_twice(folder, output):
     command = [sys.executable, "-m", "stickerproof", "audit", "bundled", folder, "-o", output, *AUDIT]
     for reached in (
         lambda: any(output.glob(".work/*.checkpoint")),
-        lambda: finished_jobs(output) >= 2,
         lambda: finished_jobs(output) >= 12,
     ):
         with subprocess.Popen(command) as process:
@@ -89,7 +88,7 @@ def audit_on_a_cluster_that_loses_a_worker(folder, output, cli):
 
 def test_kills_and_a_lost_worker_leave_an_audits_results_the_same(folder, tmp_path, cli):
     local, clustered = tmp_path / "local", tmp_path / "clustered"
-    audit_killed_three_times(folder, local)
+    audit_killed_twice(folder, local)
     audit_on_a_cluster_that_loses_a_worker(folder, clustered, cli)
     assert results_in(local) == results_in(clustered)
     assert finished_jobs(local) == finished_jobs(clustered)

@@ -7,13 +7,14 @@ from stickerproof.papers import multi_sticker
 
 
 def test_the_papers_tables_have_every_row(lisa_cnn, lisa, tmp_path, monkeypatch):
-    # A hundred masks a photo, and every setting of each defence, would take minutes.
+    # A hundred masks a photo, every setting of each defence and all six signs would take minutes.
     monkeypatch.setattr(multi_sticker, "parse", lambda name: parse(name) and parse(name.replace("100", "2")))
     best = multi_sticker._Scorer._best
     monkeypatch.setattr(multi_sticker._Scorer, "_best", lambda scorer, names: best(scorer, names[:2]))
+    monkeypatch.setattr(multi_sticker, "PAPER_SOURCES", ("stop", "speedLimit25"))
     fitting, clean, front = multi_sticker.close_ups(lisa_cnn, Dice())
-    assert len(clean) == 66
-    monkeypatch.setattr(multi_sticker, "close_ups", lambda *_: (fitting, clean[::11], front))
+    assert len(clean) == 2 * 11
+    monkeypatch.setattr(multi_sticker, "close_ups", lambda *_: (fitting, clean[:6], front))
     few = replace(lisa, train=lisa.train.spread(200, Dice()), test=lisa.test.spread(48, Dice()))
     result = sp.reproduce("multi-sticker", lisa_cnn, few, tmp_path, effort=0.004)
     for setting in result.settings:

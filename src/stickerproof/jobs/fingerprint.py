@@ -96,8 +96,8 @@ def _own_source() -> bytes:
 
 def _file_digests(file: Path, module: str) -> list[str]:
     """Digest a module and, if it is the user's, all of theirs that it imports, even from within a function."""
-    is_users = module.partition(".")[0] != OWN and not any(map(file.is_relative_to, _INSTALLED))
-    folders = [Path(entry) for entry in sys.path if is_users and not any(map(Path(entry).is_relative_to, _INSTALLED))]
+    is_users = module.partition(".")[0] != OWN and not _is_installed(file)
+    folders = [Path(entry) for entry in sys.path if is_users and not _is_installed(Path(entry))]
     files, digests = [file], []
     for one in files:
         digest, imports = _read_module(one, one.stat().st_mtime_ns) if one.is_file() else ("", [])
@@ -107,6 +107,11 @@ def _file_digests(file: Path, module: str) -> list[str]:
                 found = (folder.joinpath(*name).with_suffix(".py"), folder.joinpath(*name, "__init__.py"))
                 files += [path for path in found if path.is_file() and path not in files]
     return digests
+
+
+@cache
+def _is_installed(path: Path) -> bool:
+    return any(map(path.is_relative_to, _INSTALLED))
 
 
 @cache

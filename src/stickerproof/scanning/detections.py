@@ -82,7 +82,9 @@ def overlaps(first: Floats, second: Floats) -> Floats:
     >>> overlaps(np.array([[0, 0, 2, 2]]), np.array([[1, 0, 4, 2], [5, 5, 6, 6]]))
     array([[0.25, 0.  ]])
     """
-    sides = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
-    shared = sides.clip(min=0).prod(2)
+    # mypy takes minutes over NumPy's overloads if these three lines are one expression.
+    starts = np.maximum(first[:, None, :2], second[:, :2])
+    ends = np.minimum(first[:, None, 2:], second[:, 2:])
+    shared = (ends - starts).clip(min=0).prod(2)
     own, other = ((boxes[:, 2:] - boxes[:, :2]).prod(1) for boxes in (first, second))
     return shared / (own[:, None] + other - shared)
