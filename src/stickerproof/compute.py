@@ -80,14 +80,19 @@ def chunk_size(size: tuple[int, ...], device: torch.device, copies: int = 1) -> 
 def in_chunks(
     function: Callable[..., Tensor], *rows: Tensor, copies: int = 1, size: tuple[int, int] | None = None
 ) -> Tensor:
-    """Apply `function` to slices of `rows`, so that memory is bounded. The first are images, or stand for `size`."""
+    """Map `rows` one to one with `function`, in slices that bound memory. The first are images, or stand for `size`."""
     step = chunk_size(size or rows[0].shape, rows[0].device, copies)
     if len(rows[0]) <= step:
         return function(*rows)
     first, *others = zip(*(tensor.split(step) for tensor in rows), strict=True)
     result = function(*first)
     if not result.requires_grad:
-        return torch.cat([result, *(function(*chunk) for chunk in others)])
+        # Kept in a list, small results would strand the memory of the activations between them.
+        results = torch.empty_like(result[:1].expand(len(rows[0]), *result.shape[1:]))  # in the same memory order
+        results[:step] = result
+        for place, chunk in zip(results[step:].split(step), others, strict=True):
+            place.copy_(function(*chunk))
+        return results
     context = copy_context()
 
     def repeatable(*chunk: Tensor) -> Tensor:

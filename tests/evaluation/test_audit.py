@@ -40,6 +40,7 @@ def test_the_verdict_rests_on_the_adaptive_attack(model, folder, restorer):
     assert result.verdict.accuracy == best.adaptive.accuracy.value
     assert result.verdict.silent == best.aimed.silent.value < result.bare.aimed.silent.value
     assert "10% of their usual effort" in result.verdict.advice
+    assert "usual training" not in result.verdict.advice  # this restorer was given, not fitted
     assert set(best.styles) == {"graffiti", "tape", "pictures", "tilted", "tinted", "own resolution"}
     assert best.tampering.found_at_one_percent.value > 0.7
 
@@ -101,6 +102,7 @@ def test_classes_that_share_a_name_are_defended_and_gated_apart(model, folder, p
     result = sp.audit(twins, tmp_path / "photos", tmp_path, defenses=["reconst-seq-rank1", "restorer"], **settings)
     assert set(result.bare.clean_by_class) == {numbered["merge"], numbered["yield"], "speedLimit25", "stop"}
     assert not result.failures
+    assert "The restorer had 0.4% of its usual training" in result.verdict.advice
     safe = sp.defend(twins, tmp_path / "restorer.safetensors")
     assert safe.classes == twins.classes
     assert set(safe.unfitted) & set(numbered.values()) == {numbered["keepRight"]}

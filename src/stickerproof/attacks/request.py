@@ -140,11 +140,8 @@ class Method:
 def decide_with(stickers: Stickers, request: Request) -> Decision:
     """What the model makes of the stickered photos or signs, in full precision. Only this counts as success."""
     problems, scene = request.problems, request.scene
-    chunks = problems.chunks(scene)
-    frames = Decision.join(
-        [request.model.decide(problems[rows].stick(scene, stickers.drawn(rows, scene.size))) for rows in chunks]
-    )
-    return problems.answers(frames)
+    stickered = (problems[rows].stick(scene, stickers.drawn(rows, scene.size)) for rows in problems.chunks(scene))
+    return problems.answers(Decision.gather(map(request.model.decide, stickered), problems.rows.numel()))
 
 
 def _checked(answer: object, request: Request, method: str) -> Tensor:

@@ -111,7 +111,7 @@ class PreparedAudit:
             differentiable = (
                 with_surrogate(model, data.train, faces, threat, budget, self.dice) if needs_surrogate else model
             )
-            auditor = Auditor(model, differentiable, data, settings, jobs)
+            auditor = Auditor(model, differentiable, data, settings, jobs, caveats=self.audited.caveats)
             defenses = self.audited.ready(data, budget, run)
             bank, bank_file = self.bank, settings.bank
             if self.makes_bank:

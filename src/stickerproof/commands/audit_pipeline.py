@@ -117,7 +117,7 @@ class PreparedPipelineAudit:
             threat=threat,
             seed=settings.seed,
             margin=data.margin or 0.0,
-            verdict=[*summary.verdict(rows, hideable), *effort_caveats(settings.effort)],
+            verdict=[*summary.verdict(rows, hideable), *self.audited.caveats, *effort_caveats(settings.effort)],
             notes=[*self.notes, *self._method(signs)],
             pipelines=rows,
             hideable=hideable,

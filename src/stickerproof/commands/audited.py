@@ -33,6 +33,12 @@ class Audited:
         self.inputs = [model.file, settings.bank, *given]
         self.outputs = [RESTORER] * (TO_BE_FITTED in self.defenses)
 
+    @property
+    def caveats(self) -> list[str]:
+        if TO_BE_FITTED not in self.defenses or (effort := self.settings.effort) >= 1:
+            return []
+        return [f"The restorer had {100 * effort:g}% of its usual training: fit the one to deploy with harden."]
+
     def fitted_margin(self) -> float | None:
         """The margin that the defences were fitted with, if any. All get the same crops, so it must be one."""
         model, margins = copy.copy(self.model), {}

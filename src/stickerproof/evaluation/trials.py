@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from stickerproof.attacks.goals import UNTARGETED
-from stickerproof.compute import chunk_size
+from stickerproof.compute import chunk_size, in_chunks
 from stickerproof.data.images import Size
 from stickerproof.data.photos import Photos
 from stickerproof.data.readers import read_crop
@@ -105,7 +105,9 @@ class Trials:
         return replace(self, photos=self.photos[used].at(size), rows=rows)
 
     def answered_by(self, model: Classifier) -> Trials:
-        return replace(self, answers=torch.cat([model.predict(some.images) for some in self.split()]))
+        numbers = torch.arange(len(self), device=self.rows.device)
+        answers = in_chunks(lambda some: model.predict(self[some].images), numbers, size=self.photos.size)
+        return replace(self, answers=answers)
 
     def _scene(self, images: Tensor) -> Scene:
         assert self.placed
