@@ -56,13 +56,17 @@ def safe_onnx(model, restorer, tmp_path_factory):
 
 @pytest.fixture
 def hasty(monkeypatch):
-    """Shorten the loops that no effort scales, for tests of whole commands."""
+    """Shrink the loops and batches that no effort scales, for tests of whole commands."""
     for name, count in {
+        "attacks.adaptive.THINNING_STEPS": 4,
+        "attacks.adaptive.POLISHING_STEPS": 4,
         "attacks.styles.DRAWS": 64,
         "attacks.styles.TRIES": 2,
+        "redesign.learning.BATCH": 24,
         "training.adversary.THINNING_STEPS": 2,
         "training.adversary.POLISHING_STEPS": 1,
         "training.calibration.BOXINGS": 1,
+        "training.classifiers.BATCH": 48,
         "training.classifiers.Doa.ITERATIONS": 3,
     }.items():
         monkeypatch.setattr(f"stickerproof.{name}", count)

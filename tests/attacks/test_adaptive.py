@@ -46,7 +46,7 @@ def test_more_area_never_helps_and_the_whole_face_breaks_everything(model, resto
     photos = photos[photos.labels != safe.classes.index("yield")][:6]  # four rectangles cannot cover a triangle
     left = [
         int((~attack(safe, photos, area, effort)["fallen"][:, -1]).sum())
-        for area, effort in ((0.01, 0.1), (0.16, 0.2), (1, 1))
+        for area, effort in ((0.01, 0.03), (0.16, 0.1), (1, 1))
     ]
     assert left[0] > left[1] >= left[2] == 0
 

@@ -1,8 +1,10 @@
+from contextlib import nullcontext
 from dataclasses import replace
 
 import stickerproof as sp
 from stickerproof.compute import Dice
 from stickerproof.defenses.catalog import parse
+from stickerproof.jobs.runner import Jobs
 from stickerproof.papers import multi_sticker
 
 
@@ -12,6 +14,8 @@ def test_the_papers_tables_have_every_row(lisa_cnn, lisa, tmp_path, monkeypatch)
     best = multi_sticker._Scorer._best
     monkeypatch.setattr(multi_sticker._Scorer, "_best", lambda scorer, names: best(scorer, names[:2]))
     monkeypatch.setattr(multi_sticker, "PAPER_SOURCES", ("stop", "speedLimit25"))
+    # Keeping a thousand tiny jobs costs more than doing them.
+    monkeypatch.setattr("stickerproof.commands.reproduce.open_jobs", lambda *_: nullcontext(Jobs()))
     fitting, clean, front = multi_sticker.close_ups(lisa_cnn, Dice())
     assert len(clean) == 2 * 11
     monkeypatch.setattr(multi_sticker, "close_ups", lambda *_: (fitting, clean[:6], front))

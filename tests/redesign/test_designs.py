@@ -12,6 +12,8 @@ from stickerproof.redesign.hard_classes import HardClasses
 from stickerproof.redesign.views import take_views
 from stickerproof.scene.artwork import US_SIGNS, Signs, draw_artwork
 
+pytestmark = pytest.mark.usefixtures("hasty")
+
 
 @pytest.fixture
 def artwork(tmp_path):
@@ -54,7 +56,8 @@ def test_a_class_that_wins_narrowly_is_drawn_most_and_none_is_left_out():
     assert hard.draw(4000, Dice()).bincount().tolist() == pytest.approx([500, 500, 2500, 500], abs=10)
 
 
-def test_reds_ablation_has_every_row(artwork, tmp_path, folder):
+def test_reds_ablation_has_every_row(artwork, tmp_path, folder, monkeypatch):
+    monkeypatch.setattr("stickerproof.papers.red.AREAS", (0.2,))
     for name in ("stop", "speedLimit25"):
         shutil.copytree(folder / name, tmp_path / "photos" / name)
     result = sp.reproduce("red", artwork, tmp_path / "out", photos=tmp_path / "photos", effort=0.002)

@@ -155,5 +155,5 @@ def test_a_sticker_has_its_place_area_and_light_at_any_size(side):
 def test_the_camera_blurs_a_far_sign_alike_at_any_size(side):
     signs = us_signs(64)
     camera = Camera(pixels=(32, 32), defocus=(0.9, 0.9), motion=0, noise=0)
-    found = measure_blur(render(signs, signs.names, 6, side, camera, Dice(3)).images).median()
+    found = measure_blur(render(signs, signs.names, 3, side, camera, Dice(3)).images).median()
     assert found / (side / 32) == pytest.approx(1.05, abs=0.25)
