@@ -1,5 +1,5 @@
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -14,6 +14,7 @@ from stickerproof.files import write
 from stickerproof.scene.artwork import us_signs
 from stickerproof.scene.camera import Camera, render
 from stickerproof.store.models import BUNDLED
+from stickerproof.training.verifiers import AIMS
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -54,10 +55,10 @@ def safe_onnx(model, restorer, tmp_path_factory):
     return sp.export(model, tmp_path_factory.mktemp("exported") / "safe.onnx", defense=restorer)
 
 
-@pytest.fixture
-def hasty(monkeypatch):
+@pytest.fixture(scope="module")
+def hasty():
     """Shrink the loops and batches that no effort scales, for tests of whole commands."""
-    for name, count in {
+    smaller = {
         "attacks.adaptive.THINNING_STEPS": 4,
         "attacks.adaptive.POLISHING_STEPS": 4,
         "attacks.styles.DRAWS": 64,
@@ -68,8 +69,17 @@ def hasty(monkeypatch):
         "training.calibration.BOXINGS": 1,
         "training.classifiers.BATCH": 48,
         "training.classifiers.Doa.ITERATIONS": 3,
-    }.items():
-        monkeypatch.setattr(f"stickerproof.{name}", count)
+        "training.hardening.AIMS": [replace(aim, photos=8, scouts=aim.scouts // 4) for aim in AIMS],
+        "training.surrogate.BATCH": 48,
+        "training.surrogate.STICKERED": 36,
+        "training.verifiers.AIMED": 16,
+        "training.verifiers.TOUCHED": 24,
+        "training.verifiers.SIGNS": 40,
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in smaller.items():
+            patch.setattr(f"stickerproof.{name}", value)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,8 @@ import stickerproof as sp
 from stickerproof.commands import demo
 from stickerproof.scene.artwork import US_SIGNS
 
+pytestmark = pytest.mark.usefixtures("hasty")
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "CONTRIBUTING.md"]
 HURRY = {
@@ -52,7 +54,7 @@ def hurried(function, quick):
     return lambda *arguments, **settings: function(*arguments, **settings | quick)
 
 
-@pytest.mark.usefixtures("workspace", "hasty")
+@pytest.mark.usefixtures("workspace")
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_the_pages_commands_work(page, cli):
     for language, code in blocks(page):

@@ -9,6 +9,8 @@ import pytest
 
 import stickerproof as sp
 
+pytestmark = pytest.mark.usefixtures("hasty")
+
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
@@ -32,7 +34,6 @@ def test_an_exported_file_runs_without_stickerproof(model, restorer, safe_onnx, 
     ]
 
 
-@pytest.mark.usefixtures("hasty")
 def test_a_new_defence_shows_in_an_audit(cli, folder, tmp_path, monkeypatch):
     monkeypatch.chdir(EXAMPLES)
     quick = ["--effort", "0.05", "--pairs", "2", "--adaptive-photos", "4"]

@@ -81,7 +81,7 @@ class Wary(sp.Defended):
 
 def test_trust_is_attacked_beyond_the_label(model, photos):
     few, wary = photos[:4], Wary(model)
-    found = attack(wary, few, goal=SilentError)
+    found = attack(wary, few, effort=0.05, goal=SilentError)
     decision = wary.decide(scene_of(model, few).stick(draw(found["layouts"], few.size)))
     assert decision.outcomes(few.labels).silent.equal(found["fallen"][:, -1])
     assert found["fallen"][:, -1].any()

@@ -20,6 +20,8 @@ from stickerproof.store.container import read_contents
 from stickerproof.store.formats import restorer_from
 from stickerproof.training.calibration import set_thresholds
 
+pytestmark = pytest.mark.usefixtures("hasty")
+
 
 @pytest.fixture(scope="module")
 def safe(model, restorer):
@@ -67,7 +69,6 @@ def test_it_turns_few_right_answers_wrong(condition, safe, model, tracks):
     assert share(safe.predict(images[was_right]) != labels[was_right]) < 0.02
 
 
-@pytest.mark.usefixtures("hasty")
 def test_a_class_without_photos_keeps_the_models_answer_and_is_named(model, folder, tracks, tmp_path, cli):
     run = cli("harden", "bundled", folder, "-o", tmp_path / "r.safetensors", "--effort", "0.002")
     assert "never trusted: addedLane, keepRight" in run.out
