@@ -18,10 +18,11 @@ SECTIONS = {
     "memory": memory.audits,
     "api": features.api,
     "cli": features.cli,
+    "harden": jobs.hardening,
     "jobs": jobs.defaults,
     "large": jobs.large_model,
 }
-ONLY_IF_NAMED = {"jobs", "large"}
+ONLY_IF_NAMED = {"harden", "jobs", "large"}
 
 
 def main(sections: list[str]) -> None:
@@ -32,7 +33,7 @@ def main(sections: list[str]) -> None:
     WORK.mkdir(exist_ok=True)
     commands([["benchmarks.prepare"]], 1)
     sections = sections or [name for name in SECTIONS if name not in ONLY_IF_NAMED]
-    if set(sections) - ONLY_IF_NAMED:  # which train their own
+    if set(sections) - ONLY_IF_NAMED:  # which need the full restorers of `harden`
         jobs.make_missing()
     for section in sections:
         rows = []

@@ -28,6 +28,7 @@ class Record:
     seconds: list[float] = field(default_factory=list)
     outcomes: list[Any] = field(default_factory=list)
     megabytes: float = 0
+    processor_seconds: float = 0  # of its last process, start-up included
 
     @property
     def answers(self) -> list[Any]:
@@ -64,7 +65,7 @@ def contest(calls: Sequence[Call], turns: int) -> list[Record]:
                 record.outcomes.append(outcome)
         for worker, record in zip(workers, records, strict=True):
             print(file=worker.stdin, flush=True)
-            record.megabytes = _finish(worker)
+            _finish(worker, record)
     return records
 
 
@@ -78,7 +79,7 @@ def commands(lines: Sequence[Sequence[object]], turns: int) -> list[Record]:
                 [sys.executable, "-m", *map(str, line)], stdout=subprocess.PIPE, text=True, cwd=ROOT
             ) as process:
                 record.outcomes.append([printed.rstrip("\n")[-80:] for printed in process.stdout])
-                record.megabytes = _finish(process)
+                _finish(process, record)
             record.seconds.append(time.perf_counter() - started)
     return records
 
@@ -114,12 +115,13 @@ def _reply(worker: subprocess.Popen[str]) -> Any:
     return json.loads(worker.stdout.readline() or sys.exit(f"failed: {worker.args}"))
 
 
-def _finish(process: subprocess.Popen[str]) -> float:
-    """Wait for a process, and return its peak memory in megabytes."""
+def _finish(process: subprocess.Popen[str], record: Record) -> None:
+    """Wait for a process, and record what it used."""
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"failed: {process.args}")
-    return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    record.megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    record.processor_seconds = usage.ru_utime + usage.ru_stime
 
 
 def _serve(function: str, settings: str) -> None:

@@ -1,9 +1,12 @@
 """Whole commands: their time, their memory, and how much of the time is not the networks' own passes."""
 
 import shutil
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
-from benchmarks.contest import Call, commands, contest
+from benchmarks.contest import Call, Record, commands, contest
 from benchmarks.inputs import DESIGN, LISA, MODELS, WORK
 from benchmarks.tables import Table, duration, megabytes
 
@@ -17,20 +20,42 @@ def each(option: str, values: tuple[object, ...]) -> list[object]:
 
 
 def measure(title: str, model: str, *arguments: object) -> list[str]:
-    for leftover in WORK.glob("*/.work"):  # or the command would resume
+    _start_afresh()
+    record = _run(arguments)
+    return [title, model, duration(record.seconds[0]), megabytes(record), _outside_passes(record)]
+
+
+def _start_afresh() -> None:
+    for leftover in [*WORK.glob("*.work"), *WORK.glob("*/.work")]:  # or a command would resume
         shutil.rmtree(leftover)
     shutil.rmtree(WORK / "scratch", ignore_errors=True)  # a command replaces only what it wrote itself
-    (record,) = contest([Call("ours.command", {"arguments": arguments})], 1)
-    (seconds,), (in_passes,) = record.seconds, record.outcomes
-    share = 1 - in_passes / seconds
-    return [title, model, duration(seconds), megabytes(record), f"{share:.0%}"]
+
+
+def _run(arguments: Sequence[object], threads: int | None = None) -> Record:
+    return contest([Call("ours.command", {"arguments": arguments, "threads": threads})], 1)[0]
+
+
+def _outside_passes(record: Record) -> str:
+    return f"{1 - record.outcomes[0] / record.seconds[0]:.0%}"
+
+
+def hardening() -> Table:
+    """Both at once, on a thread each: one after the other, they would meet different moods of the machine."""
+    _start_afresh()
+    lines = [["harden", *model.arguments, LISA, "-o", model.restorer] for model in MODELS.values()]
+    with ThreadPoolExecutor(len(lines)) as pool:
+        records = list(pool.map(partial(_run, threads=1), lines))
+    yield ["`harden` of", "Time of one core", "Times as long", "Peak memory", "Outside passes"]
+    for model, record in zip(MODELS.values(), records, strict=True):
+        seconds = record.processor_seconds
+        ratio = f"{seconds / records[0].processor_seconds:.2f}"
+        yield [model.title, duration(seconds), ratio, megabytes(record), _outside_passes(record)]
 
 
 def defaults() -> Table:
     """The long commands as they come, which take hours."""
     small = MODELS[32]
     yield HEADINGS
-    yield measure("`harden`", small.title, "harden", *small.arguments, LISA, "-o", small.restorer)
     yield _audit(small.title, small.arguments, small.restorer, "audit")
     yield measure("`design`", "US signs, 32 px", "design", "-o", DESIGN.parent)
 
@@ -39,7 +64,6 @@ def large_model() -> Table:
     """The same for the ResNet."""
     large = MODELS[224]
     yield HEADINGS
-    yield measure("`harden`", large.title, "harden", *large.arguments, LISA, "-o", large.restorer)
     yield _audit(large.title, large.arguments, large.restorer, "audit-224")
     commands([["stickerproof", "export", *large.arguments, "-o", large.exported("bare")]], 1)
     yield _audit(f"{large.title}, as ONNX", [large.exported("bare")], large.restorer, "audit-224-onnx")

@@ -91,8 +91,10 @@ def classify(side: int, folder: str) -> Turn:
     return lambda *_: warmed(lambda: [answer.label for answer in sp.classify(model, folder)])
 
 
-def command(arguments: list[object]) -> Turn:
+def command(arguments: list[object], threads: int | None) -> Turn:
     """A command is a thin call to the function of its name. The outcome is its time in passes."""
+    if threads:
+        torch.set_num_threads(threads)
 
     def turn(*_: object) -> tuple[float, float]:
         with timing_passes((ResNet18, "forward")) as watch, redirect_stdout(io.StringIO()):
