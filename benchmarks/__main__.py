@@ -33,7 +33,9 @@ def main(sections: list[str]) -> None:
     WORK.mkdir(exist_ok=True)
     commands([["benchmarks.prepare"]], 1)
     sections = sections or [name for name in SECTIONS if name not in ONLY_IF_NAMED]
-    if set(sections) - ONLY_IF_NAMED:  # which need the full restorers of `harden`
+    if set(sections) & ONLY_IF_NAMED:  # their audits need full restorers, not the brief one of `make_missing`
+        sections = list(dict.fromkeys(["harden", *sections]))
+    if set(sections) - ONLY_IF_NAMED:
         jobs.make_missing()
     for section in sections:
         rows = []
