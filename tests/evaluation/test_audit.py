@@ -56,7 +56,7 @@ def test_a_users_own_attacked_photos(real, lisa_cnn, lisa):
 def test_attacker_and_defender_fit_on_different_training_tracks(model, folder):
     data = read_dataset(folder, model.size, model.classes)
     auditor = Auditor(model, model, data, AuditSettings(), Jobs())
-    sides = [set(part.tracks.tolist()) for part in (auditor.attackers_photos, auditor.defenders_photos, data.test)]
+    sides = [set(part.tracks.tolist()) for part in (*auditor.sides(), data.test)]
     assert all(sides)
     assert sum(map(len, sides)) == len(set.union(*sides))
 

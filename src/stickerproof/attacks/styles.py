@@ -51,7 +51,7 @@ def printed(pictures: Tensor, dice: Dice) -> Tensor:
         scale = 1 / dice.uniform(0.16, 0.3, count, 1).expand(-1, 2)
         grid = turned_grid(SIZE, dice.uniform(-30, 30, count), scale, dice.uniform(-0.5, 0.5, count, 2) * scale)
         layer = sample(prints[dice.permutation(count)], grid)
-        decals = layer + decals * (1 - layer[:, 3:])
+        decals.mul_(1 - layer[:, 3:]).add_(layer)
     return decals
 
 
@@ -75,7 +75,6 @@ def style_method(style: str, area: float) -> Method:
 @torch.no_grad()
 def _worst_draw(style: Callable[[Tensor, Dice], Tensor], request: Request) -> Tensor:
     """Give each problem the most harmful of `TRIES` random decals that keep to the area."""
-    request = request.on_stand_in()
     problems, scene, dice = request.problems, request.scene, request.dice
     decals = style(fit_to(scene.images, (32, 32))[dice.integers(len(scene), DRAWS)], dice)
     faces = problems.faces[:, None].float()

@@ -11,7 +11,7 @@ from torch import Tensor
 from stickerproof.attacks.adaptive import QUERIES
 from stickerproof.attacks.goals import Goal, Misread, SilentError
 from stickerproof.attacks.request import Method, Problems, Request, Stickers, decide_with
-from stickerproof.compute import Dice
+from stickerproof.compute import Dice, in_chunks
 from stickerproof.data.photos import Photos
 from stickerproof.data.tensors import resize, to_bytes
 from stickerproof.evaluation.metrics import by_class
@@ -21,7 +21,7 @@ from stickerproof.evaluation.scoring import FAST_PASSES
 from stickerproof.evaluation.unaware import PairStickers
 from stickerproof.jobs.runner import Jobs, Outcome
 from stickerproof.models.classifier import Classifier
-from stickerproof.scene.stickers import Scene, fit_to, observe
+from stickerproof.scene.stickers import Scene, draw, observe
 from stickerproof.scene.threat import Threat
 
 PHOTOS_A_JOB = 200
@@ -54,8 +54,9 @@ class AimedAttacker:
         request = Request(
             model, scene, Problems(goal, faces, rows, rows.shape[1] > 1), self.threat, self.effort, dice, starts
         )
-        decals, layouts = starts.new_zeros(len(starts), 4, *scene.size), torch.zeros_like(starts[:, 0])
-        decision = decide_with(Stickers(decals, None), request)
+        layouts = torch.zeros_like(starts[:, 0])
+        none = Stickers(draw(layouts), None)
+        decision, pictures = decide_with(none, request), _pictures(none, request)
         margins, labels = goal.margins(decision), decision.labels
         fallen = [margins < 0]
         for method in self.methods:
@@ -65,20 +66,28 @@ class AimedAttacker:
                 reached = left.problems.goal.margins(decision)
                 better = standing[is_better := reached < margins[standing]]
                 margins[better], labels[better] = reached[is_better], decision.labels[is_better]
-                decals[better] = fit_to(found.drawn(is_better, scene.size), scene.size)
+                pictures[better] = _pictures(found, left)[is_better]
                 if found.layouts is not None and found.layouts.shape[1] == self.threat.stickers:
                     layouts[better] = found.layouts[is_better]
                 request = replace(request, starts=layouts[:, None])
             fallen.append(margins < 0)
-        last = replace(request.problems, rows=rows[:, -1:])
-        pictures = torch.cat([shrunk(last[some].stick(scene, decals[some])) for some in last.chunks(scene)])
         return {
             "fallen": torch.stack(fallen, 1),
             "margins": margins,
             "labels": labels,
             "layouts": layouts,
-            "pictures": to_bytes(pictures),
+            "pictures": pictures,
         }
+
+
+def _pictures(stickers: Stickers, request: Request) -> Tensor:
+    """Each problem's last photo with its stickers on, as bytes."""
+    scene, last = request.scene, replace(request.problems, rows=request.problems.rows[:, -1:])
+    return in_chunks(
+        lambda some: to_bytes(shrunk(last[some].stick(scene, stickers.drawn(some, scene.size)))),
+        torch.arange(len(last), device=last.rows.device),
+        size=scene.size,
+    )
 
 
 def shrunk(images: Tensor) -> Tensor:

@@ -67,14 +67,17 @@ class Auditor:
         self.threat = settings.threat or Threat()
         victim = self.differentiable if self.model.is_large else self.model
         self.attacker = Attacker(victim, METHODS["rectangles"], self.threat, self.faces.masks, settings.effort)
-        self.attackers_photos, self.defenders_photos = self.data.train.divide(DEFENDERS_TRACKS, self.dice.fork("sides"))
+
+    def sides(self) -> tuple[Photos, Photos]:
+        """The attacker's training photos, and the defender's. They are copies, so none is kept longer than needed."""
+        return self.data.train.divide(DEFENDERS_TRACKS, self.dice.fork("sides"))
 
     def estimate_bank(self) -> MaskBank:
         """The defender's own run of the attack, on training tracks that the attacker never sees if there are any."""
-        photos = self.defenders_photos
+        photos = self.sides()[1]
         origin = "a third of the training tracks. The attacker used the other two thirds"
         if not len(photos):
-            photos, origin = self.attackers_photos, "the attacker's own photos, since no class has a track to spare"
+            photos, origin = self.sides()[0], "the attacker's own photos, since no class has a track to spare"
         every = Pairs.named(self.data.train, [], []).only_from(photos.labels)
         pairs = every.likeliest(self.model, photos, MOST_BANK_PAIRS)
         self.notes.append(
@@ -88,15 +91,10 @@ class Auditor:
         self, defenses: Sequence[Defense], bank: MaskBank | None, own: OwnPhotos, gated: Sequence[Defense]
     ) -> Audit:
         """The `gated` defences are attacked as a whole even if they are not among the best."""
-        model, settings, test = self.model, self.settings, self.data.test
+        model, settings = self.model, self.settings
         subjects = [Subject(one, one.build(self.differentiable, bank, self.dice)) for one in defenses]
         stickers, trials = self._unaware_trials(own.attacked)
-        scorer = Scorer(model, test, trials, self.jobs, settings.prior)
-        if settings.adaptive:
-            scorer = replace(
-                scorer, styles=self._styles(stickers, trials), strangers=own.strangers or self._strangers()
-            )
-        bare, *rows = (scorer.score(subject) for subject in (Subject(NO_DEFENSE, model), *subjects))
+        bare, *rows = map(self._scorer(stickers, trials, own).score, (Subject(NO_DEFENSE, model), *subjects))
 
         silent_strips = []
         if settings.adaptive:
@@ -148,14 +146,13 @@ class Auditor:
             return None, Trials.of(replace(attacked, tracks=attacked.tracks + test.tracks.max() + 1)).answered_by(
                 self.model
             )
-        stickers = self.attacker.fit(
-            self.attackers_photos, self._pairs(), self.jobs, self.dice.fork("attack"), "Attacking"
-        )
+        photos = self.sides()[0]
+        stickers = self.attacker.fit(photos, self._pairs(photos), self.jobs, self.dice.fork("attack"), "Attacking")
         return stickers, self.attacker.try_on(stickers, test, self.settings.photos_per_pair, self.dice.fork("trials"))
 
-    def _pairs(self) -> Tensor:
+    def _pairs(self, photos: Photos) -> Tensor:
         settings, classes = self.settings, self.model.classes
-        chosen = every = Pairs.named(self.attackers_photos, settings.sources, settings.targets)
+        chosen = every = Pairs.named(photos, settings.sources, settings.targets)
         papers = every.only_from(every.sources.new_tensor(list(find_classes(PAPER_SOURCES, classes).values())))
         if len(every) > settings.pairs and not settings.sources and len(papers.sources) == len(PAPER_SOURCES):
             chosen = papers
@@ -180,10 +177,16 @@ class Auditor:
         if attacked < present:
             self.caveats.append(f"{attack} covered only {attacked:,} of the {present:,} classes.")
 
+    def _scorer(self, stickers: PairStickers | None, trials: Trials, own: OwnPhotos) -> Scorer:
+        scorer = Scorer(self.model, self.data.test, trials, self.jobs, self.settings.prior)
+        if not self.settings.adaptive:
+            return scorer
+        return replace(scorer, styles=self._styles(stickers, trials), strangers=own.strangers or self._strangers())
+
     def _styles(self, stickers: PairStickers | None, trials: Trials) -> dict[str, Trials]:
         test, dice = self.data.test, self.dice.fork("styles")
-        right = test[test.through(self.model.predict) == test.labels]
-        photos = right[in_proportion(right, self.settings.adaptive_photos * 3 // 2)]
+        photos = test[test.through(self.model.predict) == test.labels]
+        photos = photos[in_proportion(photos, self.settings.adaptive_photos * 3 // 2)]
         styles = held_out_styles(self.attacker, photos, self.jobs, dice)
         return styles | (variations(self.model, trials, stickers, dice) if stickers else {})
 

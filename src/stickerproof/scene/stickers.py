@@ -7,12 +7,13 @@ top, left, bottom and right of each rectangle in grid cells, then its red, green
 """
 
 from dataclasses import dataclass, fields, replace
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stickerproof.compute import Dice, chunk_size, constant
+from stickerproof.compute import Dice, chunk_size, constant, in_chunks
 from stickerproof.data.faces import GRID
 from stickerproof.data.images import Size
 from stickerproof.data.tensors import luminance, quantize, resize
@@ -101,8 +102,16 @@ def placement_errors(count: int, dice: Dice) -> Tensor:
 
 def observe(images: Tensor, faces: Tensor, errors: Tensor | Dice) -> Scene:
     """Measure the light and blur of photos with (batch, GRID, GRID) `faces`. Dice draw the `placement_errors`."""
-    count, size = len(images), (images.shape[2], images.shape[3])
+    size = images.shape[2], images.shape[3]
     cover = fit_to(faces[:, None].float(), size)
+    black, white, colour, sigma = in_chunks(_light_and_blur, images, cover).split([3, 3, 1, 1], 1)
+    errors = placement_errors(len(images), errors) if isinstance(errors, Dice) else errors
+    placement = in_chunks(partial(_placement, size=size), errors, size=size)
+    return Scene(images, cover, black, white, colour, sigma.flatten(), placement)
+
+
+def _light_and_blur(images: Tensor, cover: Tensor) -> Tensor:
+    """A scene's `black`, `white`, `colour` and `sigma`, side by side as (batch, 8, 1, 1)."""
     brightest, darkest = images.amax(1, keepdim=True), images.amin(1, keepdim=True)
     colour = in_colour(images).float().view(-1, 1, 1, 1)
     # Fresh paper is a little brighter than the sign's brightest paint, and darker than its blurred legend.
@@ -111,10 +120,14 @@ def observe(images: Tensor, faces: Tensor, errors: Tensor | Dice) -> Scene:
     means = (images * (1.2 - cover)).mean((2, 3), keepdim=True) + 1e-3  # mostly the surroundings
     tint = (means / means.amax(1, keepdim=True)).pow(0.25 * colour)
     sigma = (measure_blur(images).square() - WARP_VARIANCE).clamp(min=0).sqrt()
-    errors = placement_errors(count, errors) if isinstance(errors, Dice) else errors
-    hand = turned_grid(size, errors[:, 0], images.new_ones(count, 2), images.new_zeros(count, 2))
+    return torch.cat([black * tint, white * tint, colour, sigma.view_as(colour)], 1)
+
+
+def _placement(errors: Tensor, size: Size) -> Tensor:
+    count = len(errors)
+    hand = turned_grid(size, errors[:, 0], errors.new_ones(count, 2), errors.new_zeros(count, 2))
     slip = through_knots(errors[:, 1:].reshape(count, 2, 3, 3), size).movedim(1, 3)  # each sticker slips its own way
-    return Scene(images, cover, black * tint, white * tint, colour, sigma, hand + slip)
+    return hand + slip
 
 
 def in_colour(images: Tensor) -> Tensor:

@@ -4,14 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from stickerproof.compute import Dice, straight_through
-from stickerproof.data.images import Size
 from stickerproof.data.photos import Photos
-from stickerproof.data.tensors import quantize, to_bytes
+from stickerproof.data.tensors import quantize
 from stickerproof.models.architectures import SignNet
 from stickerproof.models.classifier import Classifier, Defended
 from stickerproof.models.decision import Decision
@@ -92,35 +90,42 @@ def with_surrogate(
     with dice.as_global():
         student = SignNet(len(model.classes), SignNet.side_for(model.size), standardized=False)
     photos = photos.resized(student.size)
-    batches = Batches(photos, drawn_renders(photos, dice))
-    lesson: Callable[[Dice], Lesson] = partial(_fresh_lesson, model, batches, faces, threat)
+    examples = partial(_examples, Batches(photos, drawn_renders(photos, dice)), faces, threat)
+    lesson: Callable[[Dice], Lesson] = partial(_fresh_lesson, model, examples)
     if model.is_large:
         count = max(1, round(LARGE_MODELS_BATCHES * budget.effort))
-        lesson = _replayed(lesson, count, student.size, dice.fork("lessons"))
+        lesson = _replayed(model, examples, count, dice.fork("lessons"))
     fit(Distilling(student, lesson), LARGE_MODELS_STEPS if model.is_large else STEPS, budget, dice)
     return WithSurrogate(model, Surrogate(student, model.classes).to(dice.device))
 
 
-def _fresh_lesson(teacher: Classifier, batches: Batches, faces: Tensor, threat: Threat, dice: Dice) -> Lesson:
+def _examples(batches: Batches, faces: Tensor, threat: Threat, dice: Dice) -> Tensor:
     decals = random_decals(STICKERED, batches.photos.size[0], threat, 0, dice)
     adversary = Adversary(batches.photos, faces, threat, (), decals)
     images = adversary.visit(batches.draw(BATCH, dice), None, STICKERED, dice).images
     # Noise makes the student learn the teacher's slopes as well as its values.
     noise = smooth_noise(dice, BATCH, 3, 16, (images.shape[2], images.shape[3]))
-    images = quantize(images + noise * dice.uniform(0, 0.1, BATCH, 1, 1, 1))
+    return quantize(images + noise * dice.uniform(0, 0.1, BATCH, 1, 1, 1))
+
+
+def _fresh_lesson(teacher: Classifier, examples: Callable[[Dice], Tensor], dice: Dice) -> Lesson:
+    images = examples(dice)
     return images, teacher.decide_all(images).scores.clamp(min=-80)
 
 
-def _replayed(lesson: Callable[[Dice], Lesson], count: int, size: Size, dice: Dice) -> Callable[[Dice], Lesson]:
-    """Draw again and again from `count` lessons. Each is made when first needed, so a resumed run may need none."""
-    # In one block, since many small ones would strand the memory of the activations between them.
-    pixels = torch.zeros(count, BATCH, 3, *size, dtype=torch.uint8, device=dice.device)
+def _replayed(
+    teacher: Classifier, examples: Callable[[Dice], Tensor], count: int, dice: Dice
+) -> Callable[[Dice], Lesson]:
+    """Draw again and again from `count` lessons. Each is scored when first needed, so a resumed run may need none.
+
+    Only the scores are kept. The images would take 250 MB, and the same dice make them again.
+    """
     scores: dict[int, Tensor] = {}
 
     def drawn(step: Dice) -> Lesson:
-        if (number := int(step.integers(count))) not in scores:
-            images, scores[number] = lesson(dice.fork(number))
-            pixels[number] = to_bytes(images)
-        return pixels[number] / 255, scores[number]
+        if (number := int(step.integers(count))) in scores:
+            return examples(dice.fork(number)), scores[number]
+        images, scores[number] = _fresh_lesson(teacher, examples, dice.fork(number))
+        return images, scores[number]
 
     return drawn
