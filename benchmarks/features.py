@@ -6,23 +6,23 @@ from benchmarks.tables import Table, duration, figure
 
 LIGHT = ("restorer", "median7", "jpeg10", "lgs", "dw", "reconst-seq-rank3", "nol-remapt-par6-mv")
 HEAVY = ("nol-reconst-par100-sf", "nol-telea-par100-sf", "patchcleanser", "columns8")  # these get fewer photos
+TURNS = 8  # so that no one slow moment of the machine decides a cell
 
 
 def api() -> Table:
     headings, columns = ["Defence"], []
     for side, single, light, heavy in (
-        (32, True, 200, 100),
-        (32, False, None, 256),
-        (224, True, 12, 4),
-        (224, False, 40, 4),
+        (32, True, 800, 160),
+        (32, False, None, 512),
+        (224, True, 40, 8),
+        (224, False, 120, 16),
     ):
         counts = {None: light} | dict.fromkeys(LIGHT, light) | dict.fromkeys(HEAVY, heavy)
         if side == 224:
             del counts["nol-telea-par100-sf"]  # at that size `reconst` is Telea's
         shared = {"side": side, "folder": CLEAN, "single": single}
-        records = contest(
-            [Call("ours.predict", {**shared, "defense": name, "count": count}) for name, count in counts.items()], 2
-        )
+        calls = [Call("ours.predict", {**shared, "defense": name, "count": count}) for name, count in counts.items()]
+        records = contest(calls, TURNS)
         headings.append(f"{side} px, {'singly' if single else 'batches'}")
         cells = (f"{duration(record.each)} ({figure(record.each / records[0].each)})" for record in records)
         columns.append(dict(zip(counts, cells, strict=True)))
