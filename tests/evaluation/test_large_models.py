@@ -15,10 +15,10 @@ from stickerproof.data.tensors import resize
 from stickerproof.defenses.restorer import Restorer
 from stickerproof.evaluation.aimed import AimedAttacker
 from stickerproof.models.architectures import SignNet
-from stickerproof.scene.stickers import draw, observe
+from stickerproof.scene.stickers import draw, observe, placement_errors
 from stickerproof.store.container import read_contents
 from stickerproof.store.formats import restorer_from
-from stickerproof.training.surrogate import Surrogate, WithSurrogate
+from stickerproof.training.surrogate import Surrogate, WithSurrogate, _replayed
 
 pytestmark = pytest.mark.usefixtures("hasty")
 
@@ -47,11 +47,29 @@ def test_a_shrunk_scene_shows_what_the_large_one_does(photos):
     assert (small.stick(draw(layouts)) - wanted).abs().sum() < 0.15 * (small.images - wanted).abs().sum()
 
 
+def test_a_scene_measured_in_parts_is_that_of_each_photo_alone(photos):
+    images, faces = resize(photos.images[:20], SIZE), faces_of(photos.classes).masks[photos.labels[:20]]
+    errors = placement_errors(20, Dice())
+    whole, last = observe(images, faces, errors), observe(images[-1:], faces[-1:], errors[-1:])
+    assert whole.chunk_size() < len(whole)
+    torch.testing.assert_close(vars(whole[torch.tensor([19])]), vars(last))
+
+
+def test_a_lesson_drawn_again_has_the_same_images_and_spares_the_large_model(large):
+    drawn = _replayed(large, lambda dice: dice.uniform(0, 1, 4, 3, 32, 32), 2, Dice())
+    large.net.shown[0] = 0
+    lessons = [drawn(Dice(step)) for step in range(12)]
+    assert large.net.shown[0] == 2 * 4
+    for images, scores in lessons:
+        torch.testing.assert_close(scores, large(images).clamp(min=-80))
+
+
 def attacked(model, photos):
     few, attacker = photos[:8].resized(SIZE), AimedAttacker(ADAPTIVE, faces_of(photos.classes).masks, sp.Threat(), 0.2)
     found = attacker.run(model, Misread.untargeted(few.labels), few, torch.zeros(8, 1, 4, 7), Dice())
     fallen = found["fallen"][:, -1]
     assert fallen.equal(found["labels"] != few.labels)
+    assert model.predict(found["pictures"] / 255).equal(found["labels"])
     return fallen
 
 
