@@ -70,6 +70,28 @@ gtsrb/results.json: $(GTSRB)
 marks.md: $(GTSRB)
 	python -m benchmarks.marks $^ > $@
 
+# A large model
+
+RESNET = benchmarks.networks:ResNet18 --weights ../resnet18.safetensors --size 224 \
+  --classes $(STICKERPROOF_REAL_DATA)/models/lisa-cnn.classes.txt
+
+large: resnet/results.json resnet-onnx/results.json
+
+../resnet18.safetensors:
+	python -m benchmarks.prepare
+
+restorer-224.safetensors: | ../resnet18.safetensors
+	stickerproof harden $(RESNET) $(LISA) -o $@
+
+resnet.onnx: | ../resnet18.safetensors
+	stickerproof export $(RESNET) -o $@
+
+resnet/results.json: restorer-224.safetensors
+	stickerproof audit $(RESNET) $(LISA) -o $(@D) $(PAPERS) $(DEFENSES)
+
+resnet-onnx/results.json: resnet.onnx restorer-224.safetensors
+	stickerproof audit $< $(LISA) -o $(@D) $(PAPERS) $(DEFENSES)
+
 # Whole frames
 
 frames: scan-reading.md scan-audit.md scan-stop-sign.md

@@ -12,6 +12,7 @@ TITLES = {
     "robust.safetensors": "`train --robust`",
     "robust-effort3.safetensors": "`train --robust --effort 3`",
     "doa.safetensors": "DOA",
+    "restorer-224.safetensors": "Restorer",
     "benchmarks.confidence:thresholded": "Confidence threshold",
 }
 
@@ -20,11 +21,24 @@ def doubt(row: Row, condition: str, unit: str) -> str:
     return cell(row["has_trust"] and row, "costs", condition, f"untrusted_{unit}")
 
 
+def title_of(row: Row) -> str:
+    return TITLES.get(Path(row["name"]).name, row["title"])
+
+
 def on_lisa() -> list[Row]:
     """The bare model, and then every defence."""
     runs = done({run: run for run in ("lisa", "robust", "longer-training", "others")})
     rows = [row for run in runs.values() for row in run["defenses"]]
-    return [read("lisa")["bare"], *(row | {"title": TITLES.get(row["name"], row["title"])} for row in rows)]
+    return [read("lisa")["bare"], *(row | {"title": title_of(row)} for row in rows)]
+
+
+def on_resnet() -> list[Row]:
+    runs = done({"PyTorch": "resnet", "ONNX": "resnet-onnx"})
+    return [
+        row | {"title": f"{form}: {title_of(row)}"}
+        for form, run in runs.items()
+        for row in (run["bare"], *run["defenses"])
+    ]
 
 
 def chosen(*titles: str) -> list[Row]:
@@ -84,6 +98,8 @@ def main() -> None:
         "styles": styles(learned),
         "costs": costs(*chosen("No defence", "Restorer")),
         "strangers": strangers([*chosen("No defence"), *learned, *chosen("Confidence threshold")]),
+        "resnet-silent": silent(on_resnet()),
+        "resnet-accuracy": accuracy(on_resnet()),
         "gtsrb-silent": silent(gtsrb),
         "gtsrb-accuracy": accuracy(gtsrb),
         **design_tables(),
