@@ -1,7 +1,9 @@
 """Devices, precision, chunking and seeded random numbers."""
 
+import ctypes
 import hashlib
 import math
+import platform
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
@@ -23,6 +25,12 @@ _fast = ContextVar("fast_math", default=False)
 # Once it has freed a block this large, glibc keeps a network's activations for the next pass. Otherwise it hands them
 # back to the kernel every time, which can triple the cost of a pass. The block itself is never touched.
 torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
+
+
+def release_memory() -> None:
+    """Hand back what glibc keeps. Batches of many sizes leave gaps in it, which add up to hundreds of megabytes."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:

@@ -1,11 +1,14 @@
 """A large model is searched through a stand-in, and only its own answers count."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 
 import stickerproof as sp
-from stickerproof.attacks.adaptive import ADAPTIVE
+from stickerproof.attacks.adaptive import ADAPTIVE, Best, by_gradient, by_transfer
 from stickerproof.attacks.goals import Misread
+from stickerproof.attacks.request import Problems, Request
 from stickerproof.commands.inputs import open_data
 from stickerproof.compute import Dice
 from stickerproof.data.datasets import read_dataset
@@ -71,6 +74,31 @@ def attacked(model, photos):
     assert fallen.equal(found["labels"] != few.labels)
     assert model.predict(found["pictures"] / 255).equal(found["labels"])
     return fallen
+
+
+def misreading(model, photos):
+    few = photos[:8].resized(SIZE)
+    faces = faces_of(few.classes).masks[few.labels]
+    problems = Problems(Misread.untargeted(few.labels), faces, torch.arange(8)[:, None])
+    return Request(model, observe(few.images, faces, Dice()), problems, sp.Threat(), 0.2, Dice())
+
+
+def test_a_class_with_no_layouts_to_borrow_costs_one_pass_a_photo(large, photos):
+    large.net.shown[0] = 0
+    assert not by_transfer(replace(misreading(large, photos), starts=torch.zeros(8, 5, 4, 7))).any()
+    assert large.net.shown[0] == 8
+
+
+def test_a_large_model_is_shown_the_likeliest_borrowed_layout_first(large, model, photos):
+    request = misreading(WithSurrogate(large, Surrogate(model.net, model.classes)), photos)
+    layouts = by_gradient(request)
+    best = Best(replace(request, starts=layouts[:, None]))
+    won = (best.margins < 0) & best.layouts.any((1, 2))
+    specks = torch.tensor([31.0, 31, 32, 32, 0, 0, 0]).expand(8, 5, 4, 7)
+    request = replace(request, starts=torch.cat([specks, layouts[:, None]], 1))[won]
+    large.net.shown[0] = 0
+    assert by_transfer(request).equal(layouts[won])
+    assert 0 < large.net.shown[0] == 2 * won.sum()
 
 
 def test_a_good_stand_in_spares_the_large_model(large, model, photos):

@@ -12,7 +12,7 @@ from stickerproof.attacks.goals import Forge, Goal, Misread
 from stickerproof.attacks.proposals import Proposer
 from stickerproof.attacks.request import Method, Problems, Request
 from stickerproof.attacks.search import Allowance, Search, Victim, pick
-from stickerproof.compute import Dice, fast_math
+from stickerproof.compute import Dice, fast_math, release_memory
 from stickerproof.models.decision import Decision
 
 TURNS = 72
@@ -32,15 +32,13 @@ class Best:
     """The best layout so far for each problem of a request, by the model's exact answers."""
 
     def __init__(self, request: Request) -> None:
-        self.problems = request.problems
-        self.exact = Search(
-            request.model.judge, request.scene, Proposer(request.threat, QUERIES_A_ROUND), use_gradient=False
-        )
+        self.problems, self.exact = request.problems, _exact_search(request)
         self.layouts = self.exact.blank(self.problems)
         self.margins = self.exact.losses(self.layouts, self.problems)
         if request.starts is not None:
             for layouts in request.starts.unbind(1):
-                self.offer(layouts[self.unsolved], self.unsolved)
+                numbers = self.unsolved[layouts[self.unsolved].any((1, 2))]  # a blank one was just scored
+                self.offer(layouts[numbers], numbers)
 
     @property
     def unsolved(self) -> Tensor:
@@ -55,7 +53,11 @@ class Best:
 
 
 def by_transfer(request: Request) -> Tensor:
-    """The best of the layouts that were found elsewhere."""
+    """The best of the layouts that were found elsewhere. A large model tries first those that fool its stand-in."""
+    small, starts = request.on_stand_in(), request.starts
+    if small is not request and starts is not None:
+        order = _exact_search(small).losses_of_all(starts, request.problems).argsort(1)
+        request = replace(request, starts=starts.take_along_dim(order[..., None, None], 1))
     return Best(request).layouts
 
 
@@ -87,11 +89,19 @@ def by_gradient(request: Request) -> Tensor:
     # The gradient ranks changes only roughly, so many tries from small pools beat few from large ones.
     proposer = Proposer(request.threat, tries=8, pool=12, fresh_share=0.25, one_edge_share=0.6)
     for asked, victim, goal, share in walks:
+        if not len(best.unsolved):
+            break
         search = _search(asked, victim, proposer, use_gradient=True)
         walk = Walk(search, goal, best, request.dice, on_stand_in=asked is not request)
         for number in range(max(1, round(TURNS * share * request.effort))):
             walk.take_turn(number)
+            if request.model.is_large:
+                release_memory()
     return best.layouts
+
+
+def _exact_search(request: Request) -> Search:
+    return Search(request.model.judge, request.scene, Proposer(request.threat, QUERIES_A_ROUND), use_gradient=False)
 
 
 def _search(request: Request, victim: Victim, proposer: Proposer, use_gradient: bool) -> Search:

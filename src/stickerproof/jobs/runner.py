@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from stickerproof.compute import release_memory
 from stickerproof.errors import StickerproofError, errors_about
 from stickerproof.files import write
 from stickerproof.jobs.fingerprint import fingerprint
@@ -42,6 +43,7 @@ class Jobs:
             outcomes[index] = outcome
             if file := files[index]:
                 _write(file, outcome)
+            release_memory()
         return [{name: value.to(device) for name, value in outcomes[index].items()} for index in range(len(jobs))]
 
 
