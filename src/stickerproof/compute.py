@@ -7,7 +7,7 @@ import platform
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
-from functools import lru_cache, wraps
+from functools import cache, lru_cache, wraps
 from typing import Any
 
 import torch
@@ -19,7 +19,6 @@ from stickerproof.errors import UsageError
 
 GPU_CHUNK_FACTOR = 16
 
-
 _fast = ContextVar("fast_math", default=False)
 
 # Once it has freed a block this large, glibc keeps a network's activations for the next pass. Otherwise it hands them
@@ -27,9 +26,15 @@ _fast = ContextVar("fast_math", default=False)
 torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
 
 
+@cache
+def _has_glibc() -> bool:
+    """Asked once: where the answer is no, it takes a read of the whole interpreter."""
+    return platform.libc_ver()[0] == "glibc"
+
+
 def release_memory() -> None:
     """Hand back what glibc keeps. Batches of many sizes leave gaps in it, which add up to hundreds of megabytes."""
-    if platform.libc_ver()[0] == "glibc":
+    if _has_glibc():
         ctypes.CDLL(None).malloc_trim(0)
 
 
