@@ -143,14 +143,14 @@ class AimedTest:
 
     def attack(self, model: Classifier, goal: type[Misread | SilentError], title: str, jobs: Jobs) -> Attacked:
         """A defence that takes many views of an image, or is large and has no stand-in, gets fewer photos or signs."""
-        last, length = self.photos[self.frames[:, -1]], self.frames.shape[1]
+        last, length = self.frames[:, -1], self.frames.shape[1]
         passes = model.passes * (LARGE_PASS if model.is_large and not model.stand_in else 1)
-        chosen = in_proportion(last, max(FEWEST, len(last) * FAST_PASSES // max(passes, FAST_PASSES)))
+        chosen = in_proportion(self.photos[last], max(FEWEST, len(last) * FAST_PASSES // max(passes, FAST_PASSES)))
         work = [
             partial(
                 self.attacker.run,
                 model,
-                goal.untargeted(last.labels[some]),
+                goal.untargeted(self.photos.labels[last[some]]),
                 self.photos[self.frames[some].flatten()].at(model.size),
                 self.starts[some],
                 self.dice.fork(index),
@@ -163,4 +163,5 @@ class AimedTest:
         found = {name: torch.cat([outcome[name] for outcome in outcomes]) for name in outcomes[0]}
         layouts = torch.zeros_like(self.starts[:, 0]).index_copy(0, chosen, found.pop("layouts"))
         self.starts = torch.cat([self.starts, layouts[:, None]], 1)
-        return Attacked(last[chosen], ["clean", *(method.name for method in self.attacker.methods)], **found)
+        stages = ["clean", *(method.name for method in self.attacker.methods)]
+        return Attacked(self.photos[last[chosen]], stages, **found)

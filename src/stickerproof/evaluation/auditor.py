@@ -219,17 +219,24 @@ class Auditor:
         strips = []
         for row, victim in victims:
             name = "the bare model" if row.name == NO_DEFENSE.name else row.title
-            attacked = photo_test.attack(victim, Misread, f"Misleading {name}", self.jobs)
-            row.adaptive = attacked.accuracy(settings.effort, len(attacked.photos) < len(rows))
-            if row.has_trust:  # or else every wrong answer is a silent error
-                attacked = photo_test.attack(victim, SilentError, f"Forging photos for {name}", self.jobs)
-            row.aimed_photos = attacked.silent_errors()
-            strips.append(examples.silent_strip(f"{row.title}: aimed at each photo", attacked))
+            strips.append(self._attack_photos(photo_test, victim, name, row))
             if len(signs):
-                attacked = sign_test.attack(victim, SilentError, f"Forging signs for {name}", self.jobs)
-                row.aimed_signs = attacked.silent_errors()
-                strips.append(examples.silent_strip(f"{row.title}: aimed at each sign (its last frame)", attacked))
+                strips.append(self._attack_signs(sign_test, victim, name, row))
         return [strip for strip in strips if strip]
+
+    def _attack_photos(self, test: AimedTest, victim: Classifier, name: str, row: DefenseResult) -> Strip | None:
+        attacked = test.attack(victim, Misread, f"Misleading {name}", self.jobs)
+        row.adaptive = attacked.accuracy(self.settings.effort, len(attacked.photos) < len(test.frames))
+        if row.has_trust:  # or else every wrong answer is a silent error
+            del attacked  # its pictures would add to the next attack's peak of memory
+            attacked = test.attack(victim, SilentError, f"Forging photos for {name}", self.jobs)
+        row.aimed_photos = attacked.silent_errors()
+        return examples.silent_strip(f"{row.title}: aimed at each photo", attacked)
+
+    def _attack_signs(self, test: AimedTest, victim: Classifier, name: str, row: DefenseResult) -> Strip | None:
+        attacked = test.attack(victim, SilentError, f"Forging signs for {name}", self.jobs)
+        row.aimed_signs = attacked.silent_errors()
+        return examples.silent_strip(f"{row.title}: aimed at each sign (its last frame)", attacked)
 
     def _note_on_size(self, subjects: list[Subject]) -> str:
         helped = ["the bare model"] * bool(self.differentiable.stand_in)
