@@ -42,4 +42,4 @@ def open_net(model: onnx.ModelProto, metadata: Metadata, scores: str | None, cla
     with errors_about(path, "is damaged"):
         output = find_scores(model.graph, scores or ("scores" if metadata.version else None), classes, path)
         skip_softmax(model.graph, output)
-    return OnnxNet(model, [output, *warnings], path)
+    return OnnxNet(model.SerializeToString(), [output, *warnings], path)

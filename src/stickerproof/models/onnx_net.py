@@ -23,16 +23,20 @@ class OnnxNet(nn.Module):
     `outputs` names those that are wanted, the scores first.
     """
 
-    def __init__(self, graph: onnx.ModelProto, outputs: Sequence[str], origin: object) -> None:
+    def __init__(self, model: bytes, outputs: Sequence[str], origin: object) -> None:
         super().__init__()
-        self.graph, self.outputs, self.origin = graph, list(outputs), origin
-        self.session = OnnxSession(graph.SerializeToString(), origin)
+        self.session, self.outputs, self.origin = OnnxSession(model, origin), list(outputs), origin
         self.track_bonus = read_metadata(self.session.metadata, origin).track_bonus
         self.element_type = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(self.session.input_type))
         self.key = uuid4().hex  # by which an export finds this graph again
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return OnnxNet, (self.graph, self.outputs, self.origin)
+        return OnnxNet, (self.session.model, self.outputs, self.origin)
+
+    @property
+    def graph(self) -> onnx.ModelProto:
+        """Parsed anew each time: only an export needs it, and it would be one more copy of the weights to hold."""
+        return onnx.load_model_from_string(self.session.model)
 
     def forward(self, images: Tensor) -> Tensor:
         return self.run(images)[0]

@@ -82,7 +82,7 @@ def _flat_or_looped(model: onnx.ModelProto, net: OnnxNet, shape: Sequence[int]) 
     # The graph's input range is not known here, and a wrong one can saturate it.
     probes = [255 * probe] if net.session.input_type == "uint8" else [probe, 255 * probe]
     with suppress(StickerproofError):  # the batch size is built in elsewhere too
-        trial = OnnxNet(flat, [value.name for value in flat.graph.output], net.origin)
+        trial = OnnxNet(flat.SerializeToString(), [value.name for value in flat.graph.output], net.origin)
         if all(_can_stand_in(trial, net, images) for images in probes):
             return flat
     return _looped(model, net, shape)
