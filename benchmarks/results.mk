@@ -9,7 +9,7 @@ AUDIT = stickerproof audit $(LISA_CNN) $(LISA) -o $(@D)
 PAPERS = $(addprefix --defense=,oracle-remapt oracle-reconst reconst-seq-rank3 nol-reconst-par100-sf)
 DEFENSES = $(addprefix --defense=,$(filter %.safetensors,$^))
 
-tables: trust frames designs
+tables: trust large frames designs
 	python -m benchmarks.results
 
 # Trust
