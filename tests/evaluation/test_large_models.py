@@ -1,5 +1,6 @@
 """A large model is searched through a stand-in, and only its own answers count."""
 
+import gc
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ import torch
 import stickerproof as sp
 from stickerproof.attacks.adaptive import ADAPTIVE, Best, by_gradient, by_transfer
 from stickerproof.attacks.goals import Misread
+from stickerproof.attacks.methods import METHODS
 from stickerproof.attacks.request import Problems, Request
 from stickerproof.commands.inputs import open_data
 from stickerproof.compute import Dice
@@ -17,8 +19,10 @@ from stickerproof.data.readers import read_all
 from stickerproof.data.tensors import resize
 from stickerproof.defenses.restorer import Restorer
 from stickerproof.evaluation.aimed import AimedAttacker
+from stickerproof.evaluation.unaware import Attacker
+from stickerproof.jobs.runner import Jobs
 from stickerproof.models.architectures import SignNet
-from stickerproof.scene.stickers import draw, observe, placement_errors
+from stickerproof.scene.stickers import Scene, draw, observe, placement_errors
 from stickerproof.store.container import read_contents
 from stickerproof.store.formats import restorer_from
 from stickerproof.training.surrogate import Surrogate, WithSurrogate, _replayed
@@ -65,6 +69,24 @@ def test_a_lesson_drawn_again_has_the_same_images_and_spares_the_large_model(lar
     assert large.net.shown[0] == 2 * 4
     for images, scores in lessons:
         torch.testing.assert_close(scores, large(images).clamp(min=-80))
+
+
+def test_the_unaware_attack_neither_asks_the_large_model_nor_keeps_its_scene(large, photos):
+    rectangles, held = METHODS["rectangles"], set()
+
+    def watched(request):
+        held.update(one.size for one in gc.get_objects() if type(one) is Scene)
+        return rectangles.fit(request)
+
+    student = Surrogate(SignNet(len(large.classes), 32, standardized=False).eval(), large.classes)
+    faces, source = faces_of(photos.classes).masks, int(photos.labels[0])
+    attacker = Attacker(WithSurrogate(large, student), replace(rectangles, fit=watched), sp.Threat(), faces, 0.01)
+    large.net.shown[0] = 0
+    gc.collect()
+    attacker.fit(photos, torch.tensor([[source, source + 1]]), Jobs(), Dice(), "Attacking")
+    assert large.net.shown[0] == 0
+    assert student.size in held
+    assert SIZE not in held
 
 
 def attacked(model, photos):

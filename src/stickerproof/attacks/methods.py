@@ -16,7 +16,7 @@ from stickerproof.scene.threat import Threat
 
 PATCH_THREAT = Threat(stickers=1, area=0.2, colors="any")
 METHODS = {
-    "rectangles": Method("rectangles", rectangles, mixes_classes=True),
+    "rectangles": Method("rectangles", rectangles, mixes_classes=True, on_stand_in=True),
     "rp2": Method("rp2", rp2, Threat(stickers=6, area=0.25), needs_gradient=True),
     "patch": Method("patch", patch, PATCH_THREAT, needs_gradient=True, roams=True),
     "patch-centred": Method("patch-centred", partial(patch, roams=False), PATCH_THREAT, needs_gradient=True),

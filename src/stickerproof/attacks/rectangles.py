@@ -29,10 +29,9 @@ SOLVED_LOSS = 0.12  # nearly every photo is won by a wide margin
 def rectangles(request: Request) -> Tensor:
     """Try every target quickly, then spend `effort` on those that are not yet solved.
 
-    Effort under 1/2 stops at quick. A large model's stand-in takes the whole search: the few photos that the model
-    itself could be shown make a layout worse on the others.
+    Effort under 1/2 stops at quick. Run it on a large model's stand-in: the few photos that the model itself could
+    be shown make a layout worse on the others.
     """
-    request = request.on_stand_in()
     search = Search(request.model.judge, request.scene, Proposer(request.threat), request.model.differentiable)
     judged = _on_some_photos(request.problems, JUDGING_PHOTOS, request.dice)
     patience = 1 if search.use_gradient else 2

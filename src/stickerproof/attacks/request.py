@@ -124,9 +124,11 @@ class Method:
     needs_gradient: bool = False
     roams: bool = False
     mixes_classes: bool = False  # whether one request may hold several
+    on_stand_in: bool = False  # whether a large model's stand-in takes the whole search
 
     def run(self, request: Request) -> Stickers:
         """Attack, and refuse stickers that break the threat."""
+        request = request.on_stand_in() if self.on_stand_in else request
         sources = request.problems.goal.sources
         groups = torch.zeros_like(sources) if self.mixes_classes else sources
         parts = [request[groups == group] for group in groups.unique()]

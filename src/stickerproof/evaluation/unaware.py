@@ -77,6 +77,11 @@ class Attacker:
         return PairStickers(pairs, torch.cat([outcome["decals"] for outcome in outcomes]), layouts)
 
     def _fit_source(self, photos: Photos, targets: Tensor, dice: Dice) -> Outcome:
+        # The request is not kept here, so its large scene is freed while a stand-in is searched.
+        found = self.method.run(self._request(photos, targets, dice))
+        return {"decals": to_bytes(found.decals)} | ({} if found.layouts is None else {"layouts": found.layouts})
+
+    def _request(self, photos: Photos, targets: Tensor, dice: Dice) -> Request:
         source, count = int(photos.labels[0]), len(targets)
         photos, dice = photos.at(self.model.size), dice.fork(source, targets.tolist())
         views = max(len(photos), min(FITTING_PHOTOS // 4, Scene.most_photos(photos.size)))  # each is placed anew
@@ -85,8 +90,7 @@ class Attacker:
         goal = Misread(torch.full_like(targets, source), targets)
         problems = Problems(goal, self.faces[source].expand(count, -1, -1), rows.expand(count, -1))
         scene = as_pixels(scene) if self.digital else scene
-        found = self.method.run(Request(self.model, scene, problems, self.threat, self.effort, dice))
-        return {"decals": to_bytes(found.decals)} | ({} if found.layouts is None else {"layouts": found.layouts})
+        return Request(self.model, scene, problems, self.threat, self.effort, dice)
 
     def try_on(self, stickers: PairStickers, photos: Photos, per_pair: int, dice: Dice) -> Trials:
         """Put each pair's stickers on `per_pair` photos that the model gets right when clean, and ask it again."""
