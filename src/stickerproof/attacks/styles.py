@@ -69,7 +69,8 @@ def _painted(colour: Tensor, cover: Tensor) -> Tensor:
 
 def style_method(style: str, area: float) -> Method:
     """The style as an attack. The face's edge may cut a stroke into many pieces, so only the area is limited."""
-    return Method(style, partial(_worst_draw, STYLES[style]), Threat(MAX_STICKERS, area, "any"), mixes_classes=True)
+    threat = Threat(MAX_STICKERS, area, "any")
+    return Method(style, partial(_worst_draw, STYLES[style]), threat, mixes_classes=True, on_stand_in=True)
 
 
 @torch.no_grad()

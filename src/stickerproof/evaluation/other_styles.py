@@ -44,8 +44,8 @@ def _attack(method: Method, model: Classifier, photos: Photos, faces: Tensor, er
     problems = Problems(
         Misread.untargeted(photos.labels), faces, torch.arange(len(photos), device=dice.device)[:, None]
     )
-    request = Request(model, observe(photos.images, faces, errors), problems, method.threat, 1, dice).on_stand_in()
-    return {"decals": to_bytes(method.run(request).decals)}
+    found = method.run(Request(model, observe(photos.images, faces, errors), problems, method.threat, 1, dice))
+    return {"decals": to_bytes(found.decals)}
 
 
 def variations(model: Classifier, trials: Trials, stickers: PairStickers, dice: Dice) -> dict[str, Trials]:
